@@ -32,7 +32,7 @@ func AskLoginShell(ctx context.Context, base []string, command string) (string, 
 	defer cancel()
 	shell := Get(base, "SHELL")
 	if shell == "" {
-		if shell = accountShell(ctx); shell == "" {
+		if shell = accountShell(ctx, base); shell == "" {
 			return "", errors.New("cannot tell your login shell, which supplies the environment when there is no caller: set SHELL")
 		}
 	}
@@ -78,10 +78,9 @@ func wholeOutput(cmd *exec.Cmd) (string, error) {
 }
 
 // accountShell asks the user database, whose shell os/user leaves out.
-func accountShell(ctx context.Context) string {
-	entry, err := exec.CommandContext(ctx, "getent", "passwd", strconv.Itoa(os.Getuid())).Output()
-	if err != nil {
-		entry, _ = exec.CommandContext(ctx, "id", "-P").Output() // macOS
-	}
+func accountShell(ctx context.Context, env []string) string {
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `getent passwd "$0" || id -P`, strconv.Itoa(os.Getuid())) // the latter on macOS
+	cmd.Env, cmd.Dir = With(env, "LC_ALL=C"), "/"
+	entry, _ := cmd.Output() // none gives no shell
 	return strings.TrimSpace(string(entry[bytes.LastIndexByte(entry, ':')+1:]))
 }

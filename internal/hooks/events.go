@@ -10,7 +10,7 @@ import (
 // A Session is where hooks run. They are the user's own, and run unconfined.
 type Session struct {
 	ID, Dir, TranscriptPath string
-	// Env is the hooks' whole environment, but for PWD and CLAUDE_PROJECT_DIR.
+	// Env is the hooks' whole environment, but for PWD and CLAUDE_PROJECT_DIR. Its PATH loses what an agent could write.
 	Env []string
 }
 

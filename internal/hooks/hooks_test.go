@@ -3,6 +3,7 @@ package hooks
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,6 +14,9 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/ocrun/ocrun/internal/paths"
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -359,5 +363,21 @@ func TestClaudeSettings(t *testing.T) {
 		if _, err := fromSettings(t, text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestAHookFindsNoProgramThatAnAgentPlanted(t *testing.T) {
+	session := newSession(t)
+	session.Env = []string{"HOME=" + t.TempDir(), "PATH=" + session.Dir + ":" + os.Getenv("PATH")}
+	layout, err := paths.From(session.Env)
+	for _, name := range []string{"bash", "cat"} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(session.Dir, name), []byte("#!/bin/sh\n"), 0o755))
+	}
+	if err := errors.Join(err, sandbox.Expose(layout, session.Dir)); err != nil {
+		t.Fatal(err)
+	}
+	trigger(t.Context(), mustNew(t, Hook{Event: sessionStart, Command: record}), sessionStart, session)
+	if len(seen(t, session)) != 1 {
+		t.Error("the planted programs ran in place of the hook's")
 	}
 }

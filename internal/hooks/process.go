@@ -9,6 +9,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 const (
@@ -47,19 +49,17 @@ func (r run) execute(ctx context.Context, session Session) (*outcome, error) {
 
 	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout, fmt.Errorf("its timeout of %s passed", r.Timeout))
 	defer cancel()
-	shell, err := exec.LookPath("bash")
-	if err != nil {
-		shell = "/bin/sh"
-	}
+	env := sandbox.HostEnv(session.Env)
+	shell := sandbox.Shell(env, r.Command)
 	o := &outcome{}
-	cmd := exec.CommandContext(ctx, shell, "-c", r.Command)
+	cmd := exec.CommandContext(ctx, shell[0], shell[1:]...)
 	cmd.Dir = session.Dir
-	cmd.Env = append(slices.Clip(session.Env), "PWD="+session.Dir, "CLAUDE_PROJECT_DIR="+session.Dir)
+	cmd.Env = append(slices.Clip(env), "PWD="+session.Dir, "CLAUDE_PROJECT_DIR="+session.Dir)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = &stdin, &o.stdout, &o.stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = pipeGrace
-	err = cmd.Run()
+	err := cmd.Run()
 	switch {
 	case cmd.ProcessState != nil && cmd.ProcessState.Exited():
 		o.status = cmd.ProcessState.ExitCode()

@@ -34,6 +34,12 @@ func (l Layout) Records() string { return l.own(l.State) }
 // Workplaces is the part of Data that is this daemon's alone.
 func (l Layout) Workplaces() string { return l.own(l.Data) }
 
+// AgentPlaces holds the worktrees and the temporary files of every daemon's sessions.
+func (l Layout) AgentPlaces() []string {
+	l.Instance = ""
+	return []string{l.Worktree(""), l.Scratch(""), filepath.Join(l.Data, instances)}
+}
+
 func (l Layout) own(shared string) string {
 	if l.Instance == "" {
 		return shared

@@ -125,6 +125,9 @@ func (l Layout) OpenCode() string { return filepath.Join(l.Data, "opencode") }
 // Versions remembers which version each OpenCode file is.
 func (l Layout) Versions() string { return filepath.Join(l.State, "versions") }
 
+// Exposed has a file for each project that an agent has been let into.
+func (l Layout) Exposed() string { return filepath.Join(l.State, "exposed") }
+
 // Plugins holds the plugin, which like the shim must outlast an upgrade.
 func (l Layout) Plugins() string { return filepath.Join(l.Data, "plugins") }
 

@@ -12,6 +12,7 @@ import (
 // entries in which an agent that works in these directories could plant a
 // program, such as an activated .venv/bin.
 func OffPath(env []string, workspaces ...string) []string {
+	env = HostEnv(env)
 	home := Resolve(environ.Get(env, "HOME"))
 	var writable []string
 	for _, dir := range workspaces {

@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxLinks is the kernel's limit on symlinks in one path.
@@ -19,25 +22,64 @@ func Resolve(abs string) string {
 }
 
 // resolveLinks also returns where each symlink on the way lies.
-func resolveLinks(abs string) (resolved string, links []string) {
-	resolved = "/"
+func resolveLinks(abs string) (resolved string, links []string) { return resolver(nil).links(abs) }
+
+// A resolver asks once about each name, for a batch of paths that share their
+// directories. It must not outlive the batch. The nil one remembers nothing.
+type resolver map[string]lookup
+
+type lookup struct {
+	target  string // if it is a symlink
+	missing bool
+}
+
+func (r resolver) look(path string) lookup {
+	found, known := r[path]
+	if !known {
+		var target [unix.PathMax]byte
+		n, err := unix.Readlink(path, target[:])
+		for errors.Is(err, unix.EINTR) {
+			n, err = unix.Readlink(path, target[:])
+		}
+		if found = (lookup{string(target[:max(n, 0)]), errors.Is(err, unix.ENOENT)}); r != nil {
+			r[path] = found
+		}
+	}
+	return found
+}
+
+func (r resolver) resolve(abs string) string {
+	resolved, _ := r.links(abs)
+	return resolved
+}
+
+func (r resolver) links(abs string) (resolved string, links []string) {
+	resolved, missing := "/", ""
 	for rest := abs; rest != ""; {
 		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		if name == "" {
+		switch name, rest, _ = strings.Cut(rest, "/"); name {
+		case "", ".":
+			continue
+		case "..":
+			resolved = filepath.Dir(resolved)
 			continue
 		}
-		next := filepath.Join(resolved, name)
-		target, err := os.Readlink(next)
-		if err != nil || len(links) > maxLinks {
+		next := strings.TrimSuffix(resolved, "/") + "/" + name
+		var found lookup
+		if !within(next, missing) {
+			if found = r.look(next); found.missing {
+				missing = next
+			}
+		}
+		if found.target == "" || len(links) > maxLinks {
 			resolved = next
 			continue
 		}
 		links = append(links, next)
-		if filepath.IsAbs(target) {
+		if filepath.IsAbs(found.target) {
 			resolved = "/"
 		}
-		rest = target + "/" + rest
+		rest = found.target + "/" + rest
 	}
 	return resolved, links
 }

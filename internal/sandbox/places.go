@@ -122,11 +122,29 @@ func (p places) keyStores() []string {
 	return slices.Compact(paths)
 }
 
+// withGoSettings adds the variables that `go env -w` has set.
+func (p places) withGoSettings() places {
+	if goEnv := p.expand("$GOENV|$config/go/env"); len(goEnv) > 0 {
+		p.env = append(strings.Split(readSmallFile(goEnv[0]), "\n"), p.env...)
+	}
+	return p
+}
+
+// possibleCaches returns every place that some turn may have had for a cache.
+func (p places) possibleCaches() []string {
+	p = p.withGoSettings()
+	var paths []string
+	for _, cache := range buildCaches {
+		for template := range strings.FieldsSeq(cache.templates) {
+			paths = append(paths, p.expand(template)...)
+		}
+	}
+	return paths
+}
+
 // caches returns those that exist, and those that an installed tool would create.
 func (p places) caches() []string {
-	if goEnv := p.expand("$GOENV|$config/go/env"); len(goEnv) > 0 {
-		p.env = append(strings.Split(readSmallFile(goEnv[0]), "\n"), p.env...) // from `go env -w`
-	}
+	p = p.withGoSettings()
 	offLimits := append(p.expand("$PATH|$config"), p.home)
 	var paths []string
 	for _, cache := range buildCaches {

@@ -34,14 +34,7 @@ type repository struct {
 // findRepository believes a .git file, which an agent may have written, only
 // if the directory that it names points back.
 func findRepository(workspace, home string) repository {
-	r := repository{workspace: workspace, home: home, top: workspace}
-	for !exists(r.top + "/.git") {
-		// A repository of dotfiles does not make every directory a part of it.
-		if r.top = filepath.Dir(r.top); r.top == "/" || within(home, r.top) {
-			r.top = workspace
-			break
-		}
-	}
+	r := repository{workspace: workspace, home: home, top: workTreeAround(workspace, home)}
 	dotGit := filepath.Join(r.top, ".git")
 	r.gitDir, r.commonDir = dotGit, dotGit
 	var grants []string
@@ -63,6 +56,18 @@ func findRepository(workspace, home string) repository {
 	}
 	r.grants = slices.DeleteFunc(grants, func(dir string) bool { return within(dir, workspace) || !isDir(dir) })
 	return r
+}
+
+// workTreeAround returns the top of the working tree that dir is in, or else dir.
+func workTreeAround(dir, home string) string {
+	top := dir
+	for !exists(top + "/.git") {
+		// A repository of dotfiles does not make every directory a part of it.
+		if top = filepath.Dir(top); top == "/" || within(home, top) {
+			return dir
+		}
+	}
+	return top
 }
 
 // gitFileTarget returns the directory that a .git file or symlink names, or "".

@@ -8,7 +8,8 @@
 // [Bounds] says what a session may touch, for commands and file tools alike. A
 // [Box] runs one turn's commands within them. [ServeShim] receives those
 // commands from OpenCode. A [Guard] undoes what Landlock cannot prevent.
-// [Supervise] ties an unconfined process tree to the daemon's life.
+// [Supervise] ties an unconfined process tree to the daemon's life, and
+// [HostEnv] keeps such a process from running what an agent has planted.
 //
 // The keeper, the spawner and the shim are the running executable itself: see
 // package child.
