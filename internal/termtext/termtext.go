@@ -17,10 +17,18 @@ import (
 // no state, so text may be cleaned piece by piece as it streams.
 func Clean(text string) string {
 	const controlPictures = '␀'
+	if plainPrefix(text) == len(text) {
+		return text
+	}
 	var clean strings.Builder
 	clean.Grow(len(text))
-	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
-		switch {
+	for text = strings.ReplaceAll(text, "\r\n", "\n"); ; {
+		n := plainPrefix(text)
+		if clean.WriteString(text[:n]); n == len(text) {
+			return clean.String()
+		}
+		r, size := utf8.DecodeRuneInString(text[n:])
+		switch text = text[n+size:]; {
 		case !acts(r):
 			clean.WriteRune(r)
 		case r < ' ':
@@ -29,27 +37,49 @@ func Clean(text string) string {
 			clean.WriteString(escape(r))
 		}
 	}
-	return clean.String()
+}
+
+// plainPrefix is how many bytes at the start of text are harmless ASCII, as nearly all are.
+func plainPrefix[Text string | []byte](text Text) int {
+	for i := range len(text) {
+		if c := text[i]; (c < ' ' || c > '~') && c != '\n' && c != '\t' {
+			return i
+		}
+	}
+	return len(text)
 }
 
 // Line cleans text and puts it on one line, with single spaces between its words.
-func Line(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+func Line(text string) string {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == ' ' && (i == 0 || i == len(text)-1 || text[i+1] == ' ') {
+			return strings.Join(strings.Fields(Clean(text)), " ")
+		}
+	}
+	return text
+}
 
 // Truncate returns [Line] of text, cut with an ellipsis to at most width columns.
 func Truncate(text string, width int) string { return ansi.Truncate(Line(text), max(width, 1), "…") }
 
 // JSON escapes the control characters that JSON allows inside a string. The
-// value of the document does not change.
+// value of the document does not change, and the result may be the document itself.
 func JSON(document []byte) []byte {
+	n := plainPrefix(document)
+	if n == len(document) {
+		return document
+	}
 	clean := make([]byte, 0, len(document))
-	for _, r := range string(document) {
-		if r > ' ' && acts(r) {
+	for ; n < len(document); n = plainPrefix(document) {
+		r, size := utf8.DecodeRune(document[n:])
+		if clean = append(clean, document[:n]...); r > ' ' && acts(r) {
 			clean = append(clean, escape(r)...)
 		} else {
 			clean = utf8.AppendRune(clean, r)
 		}
+		document = document[n+size:]
 	}
-	return clean
+	return append(clean, document...)
 }
 
 // acts reports whether a terminal would obey r, or reorder the text around it.
