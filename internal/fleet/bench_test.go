@@ -53,10 +53,10 @@ func BenchmarkSimulatedDispatch(b *testing.B) {
 		working.Wait()
 		s.checkExactlyOnce(jobs)
 
-		must(laptop.Sessions(s.ctx, nil))(b) // it waits for the nodes' last reports
+		must(laptop.Elsewhere(s.ctx))(b) // it waits for the nodes' last reports
 		watcher := s.join("watcher", 0)
 		began = time.Now()
-		if listed := len(must(watcher.Sessions(s.ctx, nil))(b)); listed != jobs {
+		if listed := len(must(watcher.Elsewhere(s.ctx))(b)); listed != jobs {
 			b.Fatalf("%d sessions are listed", listed)
 		}
 		listing += time.Since(began)

@@ -33,7 +33,7 @@ func (s *simulation) runThrough(faults ...func()) {
 		s.submit(laptop, fmt.Sprint(i))
 	}
 	s.eventually("every job is listed as done", func() bool {
-		sessions, _ := laptop.Sessions(s.ctx, nil)
+		sessions, _ := laptop.Elsewhere(s.ctx)
 		done := 0
 		for _, session := range sessions {
 			if session.State == ocrun.StateIdle && s.startedOn(session.ID) == "["+session.Node+"]" {
@@ -98,7 +98,7 @@ func TestClaimedJobWaitsForItsNode(t *testing.T) {
 	s.join("other", 1)
 	behind := s.submit(laptop, "marker")
 	s.eventually("the other node works", func() bool { return s.startedOn(behind) != "[]" })
-	listed := must(laptop.Sessions(s.ctx, nil))(t)
+	listed := must(laptop.Elsewhere(s.ctx))(t)
 	if !slices.ContainsFunc(listed, func(s ocrun.Session) bool {
 		return s.ID == id && s.Node == "dying" && s.Liveness == ocrun.LivenessUnknown
 	}) {

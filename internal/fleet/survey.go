@@ -71,6 +71,14 @@ func (m *member) elsewhere(ctx context.Context) (sessions []ocrun.Session, err e
 	return sessions, nil
 }
 
+// Elsewhere returns the fleet's open sessions that other machines hold, or none does yet, in any order.
+func (f *Fleet) Elsewhere(ctx context.Context) ([]ocrun.Session, error) {
+	if m := f.member.Load(); m != nil {
+		return m.elsewhere(ctx)
+	}
+	return nil, nil
+}
+
 // Sessions adds the rest of the fleet's sessions to this machine's, the newest first.
 func (f *Fleet) Sessions(ctx context.Context, own []ocrun.Session) ([]ocrun.Session, error) {
 	m := f.member.Load()
