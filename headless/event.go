@@ -104,11 +104,11 @@ func (Adapter) ParseEvent(line []byte) (Event, bool) {
 }
 
 func explain(raw json.RawMessage) *ocrun.TurnError {
-	failure := v2.Failure
+	form := v2.Errors
 	if v1.IsFailure(raw) {
-		failure = v1.Failure
+		form = v1.Errors
 	}
-	return cmp.Or(failure(raw), &ocrun.TurnError{Kind: ocrun.KindCrashed, Message: "opencode stopped the job before its end"})
+	return cmp.Or(form.Failure(raw), &ocrun.TurnError{Kind: ocrun.KindCrashed, Message: "opencode stopped the job before its end"})
 }
 
 // ParseErrEvent reads a line of the standard error. Only an event in JSON counts,

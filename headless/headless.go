@@ -22,8 +22,7 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun/internal/opencode"
-	v1 "github.com/ocrun/ocrun/internal/opencode/v1"
-	v2 "github.com/ocrun/ocrun/internal/opencode/v2"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 )
 
 // DefaultModel as a [Job]'s Model passes no model flag, so OpenCode chooses.
@@ -139,9 +138,4 @@ func (a Adapter) find(ctx context.Context) (program, error) {
 	return found, nil
 }
 
-func (p program) driver() opencode.Major {
-	if p.major == 1 {
-		return v1.Major{}
-	}
-	return v2.Major{}
-}
+func (p program) driver() opencode.Major { return majors.Of(p.major) }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 )
 
 // Each recording is a server's stream while a person, in the real TUI, got an answer
@@ -36,7 +37,7 @@ func TestRecordedSignals(t *testing.T) {
 		}))
 		defer server.Close()
 		var got []string
-		companion := majorOf(version).TUI().Companion(opencode.Endpoint{URL: server.URL, Client: server.Client()}, "/project")
+		companion := majors.Of(version.Major).TUI().Companion(opencode.Endpoint{URL: server.URL, Client: server.Client()}, "/project")
 		_ = companion.Signals(t.Context(), func(signal opencode.Signal) { // it ends with the recording
 			word := string(signal.Kind)
 			if signal.Failure != nil {

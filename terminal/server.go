@@ -11,18 +11,9 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun/internal/opencode"
-	v1 "github.com/ocrun/ocrun/internal/opencode/v1"
-	v2 "github.com/ocrun/ocrun/internal/opencode/v2"
 	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/termtext"
 )
-
-func majorOf(version opencode.Version) opencode.Major {
-	if version.Major == 1 {
-		return v1.Major{}
-	}
-	return v2.Major{}
-}
 
 // server is a TUI's private `opencode serve`. It ends with this process at the
 // latest, and so do the commands that it runs.

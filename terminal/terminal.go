@@ -24,6 +24,7 @@ import (
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 )
 
 // ErrMissing means that there is no OpenCode to run.
@@ -91,7 +92,7 @@ func Start(ctx context.Context, tty *os.File, opts Options) (_ *TUI, err error) 
 			args = []string{"--session", opts.Session}
 		}
 	} else {
-		major := majorOf(version)
+		major := majors.Of(version.Major)
 		if private, err = startServer(ctx, major, opts); err != nil {
 			return nil, err
 		}

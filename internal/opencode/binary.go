@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/ocrun/ocrun/internal/environ"
 )
 
 var (
@@ -74,7 +76,7 @@ func Find(name string, env []string, installDir string) (string, error) {
 	name = cmp.Or(name, "opencode")
 	if strings.Contains(name, "/") {
 		if rest, ok := strings.CutPrefix(name, "~/"); ok {
-			name = filepath.Join(lastValue(env, "HOME"), rest)
+			name = filepath.Join(environ.Get(env, "HOME"), rest)
 		}
 		if !isProgram(name) {
 			return "", fmt.Errorf("%w: %q is not an executable file: correct OCRUN_OPENCODE, or unset it and run `ocrun install`", ErrMissing, name)
@@ -96,7 +98,7 @@ func Find(name string, env []string, installDir string) (string, error) {
 // searchPath is exec.LookPath for another environment. It skips relative entries, through
 // which a repository could supply the program.
 func searchPath(name string, env []string) (string, bool) {
-	for _, dir := range filepath.SplitList(lastValue(env, "PATH")) {
+	for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
 		if path := filepath.Join(dir, name); filepath.IsAbs(dir) && isProgram(path) {
 			return path, true
 		}
@@ -107,16 +109,6 @@ func searchPath(name string, env []string) (string, bool) {
 func isProgram(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
-}
-
-// lastValue returns the value that a child started with env would see.
-func lastValue(env []string, name string) (value string) {
-	for _, entry := range env {
-		if v, ok := strings.CutPrefix(entry, name+"="); ok {
-			value = v
-		}
-	}
-	return value
 }
 
 // Probe runs argv with --version in exactly the environment env, and returns the version that

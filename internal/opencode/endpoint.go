@@ -70,6 +70,14 @@ func (e Endpoint) Stream(ctx context.Context, path string, each func(data []byte
 	return io.ErrUnexpectedEOF
 }
 
+// Glean decodes what it can of a live event. Other events use the same names for
+// other types, and the rest still decodes.
+func Glean[T any](data []byte) *T {
+	event := new(T)
+	_ = json.Unmarshal(data, event)
+	return event
+}
+
 func (e Endpoint) open(ctx context.Context, method, path string, in any) (io.ReadCloser, error) {
 	var payload bytes.Buffer
 	if in != nil {

@@ -31,13 +31,9 @@ func (g Governance) Environment(env []string, edit func(config map[string]any)) 
 	if err != nil {
 		return nil, err
 	}
-	env = environ.Without(env, func(name string) bool {
-		return name == "OPENCODE_PURE" || name == "OPENCODE_SERVER_USERNAME"
-	})
-	env = environ.With(env,
+	env = environ.Without(env, func(name string) bool { return name == "OPENCODE_PURE" })
+	env = environ.With(WithPassword(env, g.Password),
 		"OPENCODE_DB="+g.Database,
-		"OPENCODE_SERVER_PASSWORD="+g.Password,
-		"OPENCODE_PASSWORD="+g.Password,
 		"OPENCODE_DISABLE_AUTOUPDATE=1",
 		"OPENCODE_DISABLE_FFF=1", // the file finder indexes each directory for the TUI's sake
 	)

@@ -10,13 +10,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
+
+	"github.com/ocrun/ocrun/internal/filelock"
 )
 
 // An install directory holds npm trees named release-*, and bin/opencode, a link into one of
 // them. Moving that link is the only step that changes which OpenCode runs.
 const releasePrefix = "release-"
+
+const installLock = "install.lock"
 
 // InstalledPath returns where [Install] puts the program in installDir, whether or not it is there.
 func InstalledPath(installDir string) string {
@@ -88,11 +90,11 @@ func (r npmRelease) install(ctx context.Context, installDir string, env []string
 	if err := os.MkdirAll(filepath.Dir(link), 0o755); err != nil {
 		return Version{}, err
 	}
-	lock, err := lockInstall(ctx, installDir)
+	unlock, err := filelock.Wait(ctx, filepath.Join(installDir, installLock))
 	if err != nil {
-		return Version{}, err
+		return Version{}, fmt.Errorf("waiting for another install: %w", err)
 	}
-	defer func() { _ = lock.Close() }()
+	defer unlock()
 	if r.exact != "" {
 		if v, err := Probe(ctx, []string{link}, env); err == nil && v.String() == r.exact {
 			return v, nil
@@ -172,29 +174,6 @@ func pruneReleases(installDir, keep string) {
 		into := "../" + entry.Name() + "/"
 		if strings.HasPrefix(entry.Name(), releasePrefix) && !strings.HasPrefix(current, into) && !strings.HasPrefix(keep, into) {
 			_ = os.RemoveAll(filepath.Join(installDir, entry.Name()))
-		}
-	}
-}
-
-// lockInstall waits for the directory's lock, which closing the file releases.
-func lockInstall(ctx context.Context, installDir string) (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(installDir, "install.lock"), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		// A blocking flock could not be cancelled.
-		err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return file, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, errors.Join(fmt.Errorf("locking %s: %w", file.Name(), err), file.Close())
-		}
-		select {
-		case <-ctx.Done():
-			return nil, errors.Join(fmt.Errorf("waiting for another install: %w", context.Cause(ctx)), file.Close())
-		case <-time.After(50 * time.Millisecond):
 		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/ocrun/ocrun/internal/filelock"
 )
 
 // npmWithRegistry returns an environment in which the real npm installs from a local registry.
@@ -127,11 +129,11 @@ func TestInstallRefusals(t *testing.T) {
 		}
 	}
 
-	lock, err := lockInstall(t.Context(), dir)
+	unlock, err := filelock.Try(filepath.Join(dir, installLock))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer lock.Close()
+	defer unlock()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
 	if _, _, err := Install(ctx, dir, "2", nil, nil); !errors.Is(err, context.DeadlineExceeded) {

@@ -19,6 +19,16 @@ type Runner interface {
 	Translator() func(data []byte) Event
 }
 
+// RunFlags returns the flags of `opencode run` that name a session, and how it runs.
+func (s Session) RunFlags() (flags []string) {
+	for _, flag := range [][2]string{{"session", s.ID}, {"title", s.Title}, {"agent", s.Agent}, {"model", s.Model}, {"variant", s.Variant}} {
+		if flag[1] != "" {
+			flags = append(flags, "--"+flag[0]+"="+flag[1])
+		}
+	}
+	return flags
+}
+
 // RunLine is a line that `opencode run --format json` prints. 2.x keeps the
 // format of 1.x, apart from the form of an error and the name of a call's id.
 type RunLine struct {

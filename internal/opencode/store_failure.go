@@ -26,11 +26,36 @@ type ProviderError struct {
 	At time.Time
 }
 
+// An ErrorForm reads a major's error object, as it is stored, sent in an event or
+// printed by `opencode run`.
+type ErrorForm func(raw json.RawMessage) (e ProviderError, aborted bool)
+
+// Failure explains an error that has just happened. It is nil for an abort or no error.
+func (read ErrorForm) Failure(raw json.RawMessage) *ocrun.TurnError {
+	failure, _ := read.At(raw, time.Now())
+	return failure
+}
+
+// At explains an error, if there is one, that happened at a time.
+func (read ErrorForm) At(raw json.RawMessage, at time.Time) (failure *ocrun.TurnError, aborted bool) {
+	if len(raw) == 0 || string(raw) == "null" {
+		return nil, false
+	}
+	e, aborted := read(raw)
+	if aborted {
+		return nil, true
+	}
+	e.At = at
+	return e.TurnError(), false
+}
+
 // TurnError classifies and explains the error.
 func (e ProviderError) TurnError() *ocrun.TurnError {
 	failure := &ocrun.TurnError{Kind: e.kind()}
 	var cause, remedy string
 	switch failure.Kind {
+	case ocrun.KindTruncated:
+		return Truncation()
 	case ocrun.KindAuth:
 		cause, remedy = "the provider refused the credentials", "run `opencode auth login`, or export the provider's key"
 	case ocrun.KindQuota:

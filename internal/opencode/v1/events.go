@@ -10,6 +10,9 @@ import (
 	"github.com/ocrun/ocrun/internal/opencode"
 )
 
+// envelope is how a server sends an event. The plugin relays the Payload alone.
+type envelope struct{ Payload liveEvent }
+
 type liveEvent struct {
 	Type       string
 	Properties struct {
@@ -38,10 +41,7 @@ func (a api) Events(ctx context.Context, each func(opencode.Event)) error {
 	// A delta does not say whether its part is text or reasoning.
 	openText := map[string]string{} // the part, by session
 	return a.Stream(ctx, "/global/event", func(data []byte) {
-		var envelope struct{ Payload liveEvent }
-		// Other events use these names for other types, and the rest still decodes.
-		_ = json.Unmarshal(data, &envelope)
-		if event := translate(&envelope.Payload, openText); event.Session != "" || event.Kind == opencode.Connected {
+		if event := translate(&opencode.Glean[envelope](data).Payload, openText); event.Session != "" || event.Kind == opencode.Connected {
 			each(event)
 		}
 	})
@@ -54,7 +54,7 @@ func translate(live *liveEvent, openText map[string]string) opencode.Event {
 	case "server.connected":
 		event.Kind = opencode.Connected
 	case "session.error":
-		event.Kind, event.Failure = opencode.Idle, Failure(p.Error)
+		event.Kind, event.Failure = opencode.Idle, Errors.Failure(p.Error)
 	case "session.idle":
 		event.Kind = opencode.Idle
 		delete(openText, event.Session)

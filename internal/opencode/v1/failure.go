@@ -4,23 +4,15 @@ import (
 	"cmp"
 	"encoding/json"
 	"strings"
-	"time"
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/opencode"
 )
 
-// Failure explains an error object of 1.x, {name, data}, as it is stored, sent
-// in an event or printed by `opencode run`. It is nil for an abort or no error.
-func Failure(raw json.RawMessage) *ocrun.TurnError {
-	failure, _ := explain(raw, time.Now())
-	return failure
-}
+// Errors reads the error objects of 1.x, {name, data}.
+var Errors = opencode.ErrorForm(readError)
 
-func explain(raw json.RawMessage, at time.Time) (failure *ocrun.TurnError, aborted bool) {
-	if len(raw) == 0 || string(raw) == "null" {
-		return nil, false
-	}
+func readError(raw json.RawMessage) (e opencode.ProviderError, aborted bool) {
 	var stored struct {
 		Name string
 		Data struct {
@@ -33,13 +25,13 @@ func explain(raw json.RawMessage, at time.Time) (failure *ocrun.TurnError, abort
 		stored.Data.Message = string(raw)
 	}
 	data := stored.Data
-	e := opencode.ProviderError{
+	e = opencode.ProviderError{
 		Message: cmp.Or(data.Message, stored.Name), Body: data.ResponseBody,
-		Status: data.StatusCode, Headers: data.ResponseHeaders, At: at,
+		Status: data.StatusCode, Headers: data.ResponseHeaders,
 	}
 	switch stored.Name {
 	case "MessageAbortedError":
-		return nil, true
+		return e, true
 	case "ProviderAuthError":
 		e.Kind = ocrun.KindAuth
 	case "ContextOverflowError":
@@ -51,5 +43,14 @@ func explain(raw json.RawMessage, at time.Time) (failure *ocrun.TurnError, abort
 			e.Kind = ocrun.KindModel
 		}
 	}
-	return e.TurnError(), false
+	return e, false
+}
+
+// IsFailure reports whether an error object has the form of 1.x.
+func IsFailure(raw json.RawMessage) bool { return failureName(raw) != "" }
+
+func failureName(raw json.RawMessage) string {
+	var failure struct{ Name string }
+	_ = json.Unmarshal(raw, &failure) // then it has none
+	return failure.Name
 }

@@ -9,6 +9,9 @@ import (
 	"github.com/ocrun/ocrun/internal/opencode"
 )
 
+// With any plugin, the first request waits for an npm install: 70 s when offline.
+const impatientNPM = "npm_config_fetch_retries=0"
+
 // Major implements [opencode.Major].
 type Major struct{}
 
@@ -20,11 +23,7 @@ func (Major) Govern(env []string, g opencode.Governance) ([]string, error) {
 		config["plugin"] = append(others, (&url.URL{Scheme: "file", Path: g.Plugin}).String())
 		config["snapshot"] = false // ocrun takes its own, more cheaply
 	})
-	return environ.With(env,
-		"OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER=1",
-		// With any plugin, the first request waits for an npm install: 70 s when offline.
-		"npm_config_fetch_retries=0",
-	), err
+	return environ.With(env, "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER=1", impatientNPM), err
 }
 
 // ServeArgs implements [opencode.Major].
@@ -34,6 +33,9 @@ func (Major) ServeArgs() []string { return []string{"serve", "--hostname", "127.
 func (Major) Address(line string) (string, bool) {
 	return strings.CutPrefix(strings.TrimSpace(line), "opencode server listening on ")
 }
+
+// LoginArgs implements [opencode.Major]. The login goes into the data directory's auth.json.
+func (Major) LoginArgs() []string { return []string{"auth", "login"} }
 
 // Connect implements [opencode.Major].
 func (Major) Connect(server opencode.Endpoint) opencode.API { return api{server} }

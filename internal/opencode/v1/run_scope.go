@@ -30,9 +30,7 @@ func (Major) Restrict(env []string, agent string, scope opencode.Scope) ([]strin
 	for name := range scope.MCP {
 		rules[name+"_*"] = "allow"
 	}
-	// With any plugin of the user's, the first request waits for an npm install: 70 s when offline.
-	env = environ.With(env, "npm_config_fetch_retries=0")
-	return scope.Environment(env, func(config object) { opencode.Section(config, "agent", agent)["permission"] = rules })
+	return scope.Environment(environ.With(env, impatientNPM), func(config object) { opencode.Section(config, "agent", agent)["permission"] = rules })
 }
 
 // editRules match paths from the top of the repository, or without one from the root.

@@ -52,7 +52,7 @@ func (r messageRecord) info(session, id string) ocrun.MessageInfo {
 	info.Created, info.Completed = r.Time.Times()
 	if r.Role == ocrun.RoleAssistant {
 		r.call().Describe(&info)
-		info.Error, info.Aborted = explain(r.Error, cmp.Or(info.Completed, info.Created))
+		info.Error, info.Aborted = Errors.At(r.Error, cmp.Or(info.Completed, info.Created))
 	}
 	return info
 }

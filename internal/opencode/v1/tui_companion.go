@@ -3,7 +3,6 @@ package v1
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -22,10 +21,7 @@ func (tui) Companion(server opencode.Endpoint, directory string) opencode.Compan
 
 func (c companion) Signals(ctx context.Context, each func(opencode.Signal)) error {
 	return c.Stream(ctx, "/global/event", func(data []byte) {
-		var envelope struct{ Payload liveEvent }
-		// Other events use these names for other types, and the rest still decodes.
-		_ = json.Unmarshal(data, &envelope)
-		if signal := signalOf(&envelope.Payload); signal.Kind != "" {
+		if signal := signalOf(&opencode.Glean[envelope](data).Payload); signal.Kind != "" {
 			each(signal)
 		}
 	})
@@ -43,7 +39,7 @@ func signalOf(live *liveEvent) opencode.Signal {
 		signal.Kind = map[string]opencode.SignalKind{"busy": opencode.SignalBusy, "retry": opencode.SignalRetry, "idle": opencode.SignalIdle}[p.Status.Type]
 		signal.Retry = translate(live, nil).Retry
 	case "session.error":
-		signal.Kind, signal.Failure = opencode.SignalFailed, Failure(p.Error)
+		signal.Kind, signal.Failure = opencode.SignalFailed, Errors.Failure(p.Error)
 	case "message.updated":
 		if p.Info.Role == "assistant" {
 			if signal.Kind, signal.Message = opencode.SignalStored, p.Info.ID; p.Info.Time.Completed == 0 {

@@ -24,10 +24,7 @@ type liveEvent struct {
 
 func (a api) Events(ctx context.Context, each func(opencode.Event)) error {
 	return a.Stream(ctx, "/api/event", func(data []byte) {
-		var live liveEvent
-		// Other events use these names for other types, and the rest still decodes.
-		_ = json.Unmarshal(data, &live)
-		if event := translate(&live); event.Session != "" || event.Kind == opencode.Connected {
+		if event := translate(opencode.Glean[liveEvent](data)); event.Session != "" || event.Kind == opencode.Connected {
 			each(event)
 		}
 	})
@@ -48,11 +45,11 @@ func translate(live *liveEvent) opencode.Event {
 	case "session.execution.succeeded", "session.execution.interrupted":
 		event.Kind = opencode.Idle
 	case "session.execution.failed":
-		event.Kind, event.Failure = opencode.Idle, Failure(d.Error)
+		event.Kind, event.Failure = opencode.Idle, Errors.Failure(d.Error)
 	case "session.retry.scheduled":
 		var cause struct{ Message string }
 		_ = json.Unmarshal(d.Error, &cause) // the cause is only shown
-		event.Kind, event.Failure = opencode.Retrying, Failure(d.Error)
+		event.Kind, event.Failure = opencode.Retrying, Errors.Failure(d.Error)
 		event.Retry = ocrun.Retry{Attempt: d.Attempt - 1, Cause: cause.Message, At: time.UnixMilli(d.At)}
 	}
 	return event

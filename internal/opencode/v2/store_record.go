@@ -93,7 +93,7 @@ func (r record) message() *ocrun.Message {
 	m := &ocrun.Message{Info: ocrun.MessageInfo{ID: r.id, Session: r.session, Agent: r.Agent, Finish: r.Finish}, Parts: []ocrun.Part{}}
 	info := &m.Info
 	info.Created, info.Completed = r.Time.Times()
-	info.Error, info.Aborted = explain(r.Error, cmp.Or(info.Completed, info.Created))
+	info.Error, info.Aborted = Errors.At(r.Error, cmp.Or(info.Completed, info.Created))
 	if r.isCall() {
 		r.call().Describe(info)
 	}

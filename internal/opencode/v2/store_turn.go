@@ -56,7 +56,7 @@ func readTurn(s opencode.Snapshot, session string, seq int64, turn *opencode.Tur
 		case "idle":
 			if atEnd {
 				turn.Finished = true
-				turn.Failure, turn.Aborted = explain(record.Error, time.UnixMilli(record.Time.Created))
+				turn.Failure, turn.Aborted = Errors.At(record.Error, time.UnixMilli(record.Time.Created))
 				turn.Aborted = turn.Aborted || record.Outcome == "interrupted"
 				if record.Outcome == "failed" && turn.Failure == nil && !turn.Aborted {
 					turn.Failure = opencode.ProviderError{}.TurnError()
@@ -65,7 +65,7 @@ func readTurn(s opencode.Snapshot, session string, seq int64, turn *opencode.Tur
 		case "assistant":
 			turn.Shown = true
 			if atEnd { // an execution that a shutdown interrupts gets no idle row
-				_, turn.Aborted = explain(record.Error, time.Time{})
+				_, turn.Aborted = Errors.At(record.Error, time.Time{})
 			}
 		case "user":
 			turn.Pending = turn.Pending || !turn.Shown

@@ -3,7 +3,6 @@ package v2
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -24,10 +23,7 @@ func (tui) Companion(server opencode.Endpoint, directory string) opencode.Compan
 
 func (c companion) Signals(ctx context.Context, each func(opencode.Signal)) error {
 	return c.Stream(ctx, "/api/event", func(data []byte) {
-		var live liveEvent
-		// Other events use these names for other types, and the rest still decodes.
-		_ = json.Unmarshal(data, &live)
-		if signal := signalOf(&live); signal.Kind != "" {
+		if signal := signalOf(opencode.Glean[liveEvent](data)); signal.Kind != "" {
 			each(signal)
 		}
 	})
