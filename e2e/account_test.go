@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,17 +47,6 @@ func (u *user) logIn(account, provider, key string) {
 }
 
 func (u *user) keyOf(t turn) string { return t.ended("ok").script.Requests()[0].APIKey }
-
-// keptSecret checks that no file of ocrun's holds a secret.
-func (u *user) keptSecret(secret string) {
-	u.Helper()
-	u.must(filepath.WalkDir(u.layout.State, func(path string, entry fs.DirEntry, err error) error {
-		if data, _ := os.ReadFile(path); err == nil && bytes.Contains(data, []byte(secret)) {
-			u.Errorf("%s has the secret %s", path, secret)
-		}
-		return nil
-	}))
-}
 
 func TestAccounts(t *testing.T) {
 	eachAlone(t, func(u *user) {
@@ -112,7 +100,7 @@ func TestLoginsAreCarried(t *testing.T) {
 	u.Log("a user who comes from 1.x, whose store must not be migrated")
 	own := filepath.Join(u.home.Dir, ".local/share/opencode")
 	u.write(own+"/auth.json", `{"mock":{"type":"api","key":"legacy"},"anthropic":{"type":"oauth","refresh":"legacy-refresh","access":"a","expires":1}}`)
-	u.must(u.home.Command(u.ctx, "", versions[0].Binary, "session", "list").Run())
+	u.must(u.home.Command(u.ctx, "", oldest().Binary, "session", "list").Run())
 	before := u.read(own + "/opencode.db")
 	first := u.run(hello)
 	equal(u, "the key", u.keyOf(first), "legacy")

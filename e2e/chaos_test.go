@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -48,6 +46,8 @@ func TestChaos(t *testing.T) {
 		if u.Failed() {
 			u.Logf("the daemon's log:\n%s", u.read(u.layout.Log()))
 		}
+
+		equal(u, "anything having been killed", len(c.kills) > 0, true)
 
 		outcomes := map[string]int{}
 		for _, conversation := range conversations {
@@ -162,52 +162,8 @@ func (c *chaos) judge(conv *chaosConversation) {
 	}
 }
 
-// crash kills the "daemon", "opencode" or "both" as the kernel would, and reports
-// whether there was any.
-func (u *user) crash(victim string) (hit bool) {
-	client := &ocrun.Client{Env: u.env, NoStart: true}
-	defer client.Close()
-	var pids []int
-	for ; len(pids) == 0 && u.ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		status, err := client.Status(u.ctx)
-		if err != nil {
-			continue // it is still starting after the last crash
-		}
-		for pid, args := range processesOf(u.home) {
-			if victim != "daemon" && strings.Contains(args, "opencode serve") && !strings.Contains(args, "ocrun") {
-				pids = append(pids, pid)
-			}
-		}
-		if victim != "opencode" {
-			pids = append(pids, status.PID)
-		}
-	}
-	for _, pid := range pids {
-		hit = syscall.Kill(pid, syscall.SIGKILL) == nil || hit
-	}
-	return hit
-}
-
-// allow is for a test that starts OpenCode many times, and needs more than the usual patience.
-func (u *user) allow(limit time.Duration) {
-	ctx, cancel := context.WithTimeout(u.Context(), limit)
-	u.Cleanup(cancel)
-	u.ctx = ctx
-}
-
 // keyInProfile puts the model's key into the login shell's start-up file.
 func (u *user) keyInProfile() {
 	profile := u.home.Dir + "/.profile"
 	u.write(profile, u.read(profile)+"export MOCK_API_KEY="+oc.APIKey+"\n")
-}
-
-// said returns the texts of a role's messages in OpenCode's store.
-func (u *user) said(session string, role ocrun.Role) (texts []string) {
-	u.Helper()
-	for _, message := range ask[struct{ Messages []ocrun.Message }](u, "transcript", session).Messages {
-		if message.Info.Role == role && message.Text() != "" {
-			texts = append(texts, message.Text())
-		}
-	}
-	return texts
 }

@@ -63,6 +63,7 @@ func (u *user) script(name string) {
 						return
 					}
 				}
+				ts.Fatalf("the session ended without a request")
 			},
 		},
 	})

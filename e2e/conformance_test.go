@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,16 +51,10 @@ func TestConformance(t *testing.T) {
 				c := &conformance{user: u, conformanceMode: mode}
 				c.begin()
 				for _, each := range conformanceCases {
-					passed := u.Run(each.name, func(t *testing.T) {
-						ctx, cancel := context.WithTimeout(t.Context(), patience)
-						defer cancel()
-						c.user = new(*u)
-						c.T, c.ctx = t, ctx
+					u.step(each.name, func(within *user) {
+						c.user = within
 						each.check(c)
 					})
-					if !passed {
-						return // the next builds on it
-					}
 				}
 			})
 		})

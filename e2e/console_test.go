@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -54,9 +53,7 @@ func (n *consoleNeighbour) requests() string {
 func TestConsole(t *testing.T) {
 	t.Parallel()
 	u := alone(t, newest())
-	ctx, cancel := context.WithTimeout(t.Context(), 3*patience) // for several tests in one
-	t.Cleanup(cancel)
-	u.ctx = ctx
+	u.allow(3 * patience) // for several tests in one
 	u.write(u.layout.Settings, "[profile.careful] # for real work\npolicy = \"ask\"\n\n[[notify]]\ncommand = 'echo \"$OCRUN_NOTIFY_TEXT\" >> notified'\n")
 	b := u.browser()
 	b.open("file://" + consoleOpensOnADesktop(u))
@@ -136,7 +133,7 @@ func consoleSupervisesATurn(u *user, b *browser) (id string) {
 	turn.script = script
 	u.contains(turn.results()[1], "refused", "not now")
 	u.contains(turn.results()[2], "Blue")
-	equal(u, "who approved", ask[[]ocrun.AuditEntry](u, "audit", id)[0].DecidedBy, "person:console")
+	equal(u, "who approved", u.audit(id)[0].DecidedBy, "person:console")
 
 	b.open(ask[ocrun.ConsoleLink](u, "ui", "last").URL)
 	b.sees("#conversation", "approved", "denied", "All done.", "Turn 1: ok")

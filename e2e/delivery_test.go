@@ -10,42 +10,6 @@ import (
 	oc "github.com/ocrun/ocrun/ocruntest"
 )
 
-// heldText answers once it is released.
-func heldText(text string) (step oc.Step, release func()) {
-	held := make(chan struct{})
-	return oc.Hold(held, oc.Text(text)), func() { close(held) }
-}
-
-// post stores a message without waiting for its turn.
-func (u *user) post(session string, prompt ocrun.Prompt, script ...oc.Step) (ocrun.Receipt, *oc.Script) {
-	u.Helper()
-	var seen *oc.Script
-	prompt.Text, seen = model.Prompt(script...)
-	receipt, err := u.client().Send(u.ctx, session, prompt)
-	u.must(err)
-	return receipt, seen
-}
-
-func (u *user) resultOf(receipt ocrun.Receipt) ocrun.Result {
-	u.Helper()
-	result, err := u.client().Watch(u.ctx, receipt, nil)
-	u.must(err)
-	return result
-}
-
-func (u *user) detail(session string) ocrun.Detail {
-	u.Helper()
-	detail, err := u.client().Session(u.ctx, session)
-	u.must(err)
-	return detail
-}
-
-func (u *user) stateOf(session string) string {
-	u.Helper()
-	detail := u.detail(session)
-	return fmt.Sprint(detail.State, "/", detail.Liveness)
-}
-
 func TestDelivery(t *testing.T) {
 	each(t, func(u *user) {
 		step, release := heldText("First.")

@@ -71,7 +71,7 @@ func fleetFaults(team *fleetTeam, jobs, capacity int, scheme string, addresses [
 	crashed, stranded := on("killed"), on("cut")
 	equal(u, "the jobs on the two nodes", len(crashed)+len(stranded), 2*capacity)
 
-	u.must(syscall.Kill(ask[ocrun.Status](nodes["killed"], "daemon", "status").PID, syscall.SIGKILL))
+	u.must(syscall.Kill(nodes["killed"].daemonPID(), syscall.SIGKILL))
 	setCut(true)
 	team.slowly("their sessions read unknown", func() bool {
 		return !slices.ContainsFunc(append(on("cut"), on("killed")...), func(s ocrun.Session) bool { return s.Liveness != ocrun.LivenessUnknown })

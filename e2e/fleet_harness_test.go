@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -38,9 +37,7 @@ const fleetPatience = 5 * patience
 
 func fleetMachine(t *testing.T, oc ocruntest.OpenCode) *user {
 	u := alone(t, oc)
-	ctx, cancel := context.WithTimeout(t.Context(), fleetPatience)
-	t.Cleanup(cancel)
-	u.ctx = ctx
+	u.allow(fleetPatience)
 	return u
 }
 

@@ -1,10 +1,8 @@
 package e2e
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,9 +102,7 @@ func fleetJobLife(team *fleetTeam, builder *user) {
 	u.contains(u.ok("events", id, "--json"), `"turn.ended"`)
 	u.contains(u.ok("transcript", id), "Done.", "Again.")
 	u.contains(u.ok("audit", id), "poem.txt")
-	if cost := ask[ocrun.CostReport](u, "cost"); math.Abs(*cost.TotalUSD-5*oc.StepCost) > 1e-9 {
-		u.Errorf("the cost is %v, want five steps", *cost.TotalUSD)
-	}
+	equal(u, "the cost in steps", inSteps(*ask[ocrun.CostReport](u, "cost").TotalUSD), 5)
 	u.contains(fleetConsole(u, "sessions/"+id), "Again.", "@ builder")
 	u.ocrun("fork", id).refused("own node")
 
@@ -268,7 +264,7 @@ func fleetRefusals(team *fleetTeam, builder *user) {
 }
 
 func fleetOldestMajor(team *fleetTeam, _ *user) {
-	old := fleetMachine(team.T, slices.MinFunc(versions, func(a, b oc.OpenCode) int { return cmp.Compare(a.Major, b.Major) }))
+	old := fleetMachine(team.T, oldest())
 	team.join(old, "old", "", "--capacity", "1")
 	turn := team.run(steps{oc.Write("old.txt", "hello\n"), oc.Text("Done.")}, "--fleet", "--label", "old").ended("ok")
 	team.contains(turn.Directory, old.layout.Data)

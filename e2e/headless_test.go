@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -26,25 +25,11 @@ func headlessCounting(u *user) (starts func() string, before string) {
 	}, before
 }
 
-// headlessTmux gives the user a tmux server of their own, and runs commands on it.
-func headlessTmux(u *user) func(args ...string) string {
-	sockets := filepath.Dir(u.outside("tmux", ""))
-	u.setenv("TMUX_TMPDIR=" + sockets)
-	tmux := func(args ...string) string {
-		cmd := exec.Command("tmux", args...)
-		cmd.Env = u.env
-		output, _ := cmd.Output() // with no window left there is no server
-		return string(output)
-	}
-	u.Cleanup(func() { tmux("kill-server") })
-	return tmux
-}
-
 func TestHeadlessMode(t *testing.T) {
 	t.Parallel()
 	u := alone(t, newest())
 	starts, before := headlessCounting(u)
-	tmux := headlessTmux(u)
+	tmux := newTUI(u).tmux
 	shown := func(text string) {
 		u.eventually("the window shows "+text, func() bool {
 			return strings.Contains(tmux("capture-pane", "-p", "-S", "-", "-t", "ocrun:.{top}"), text)
@@ -102,13 +87,13 @@ func TestHeadlessDeliversOnceThroughCrashes(t *testing.T) {
 	u.ok("run", "-d", "--mode", "headless", "--check", "test -e checked || { touch checked; sleep 4712; }", prompt)
 	u.eventually("the check runs", func() bool { return u.exists("checked") })
 	equal(u, "OpenCode having died", u.exists(plugin+".died"), true)
-	u.must(syscall.Kill(ask[ocrun.Status](u, "daemon", "status").PID, syscall.SIGKILL))
+	u.must(syscall.Kill(u.daemonPID(), syscall.SIGKILL))
 
 	equal(u, "the answer", u.wait("last").ended("ok").Text, "Only once.")
 	equal(u, "the model calls", len(script.Requests()), 1)
 	equal(u, "the message's count", bytes.Count(script.Requests()[0].Raw, []byte(prompt)), 1)
 	var said []string
-	for _, m := range ask[struct{ Messages []ocrun.Message }](u, "transcript", "last").Messages {
+	for _, m := range ask[ocrun.Transcript](u, "transcript", "last").Messages {
 		if m.Info.Role == ocrun.RoleUser && !m.Parts[0].Synthetic {
 			said = append(said, m.Text())
 		}
@@ -153,7 +138,5 @@ func TestNoDaemon(t *testing.T) {
 
 	u.contains(u.ok("audit", "--json"), "touch asked", "touch started")
 	u.contains(u.ok("transcript", "opencode://session/"+blocked.NativeID), "I could not.")
-	equal(u, "the cost", ask[struct {
-		Total float64 `json:"total_usd"`
-	}](u, "cost").Total, *blocked.CostUSD)
+	equal(u, "the cost", *ask[ocrun.CostReport](u, "cost").TotalUSD, *blocked.CostUSD)
 }

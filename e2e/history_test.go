@@ -24,17 +24,6 @@ func (u *user) conversation(id string) string {
 	return strings.Join(said, "|")
 }
 
-// paidSteps is what `ocrun cost` has for a session, in the model's steps.
-func (u *user) paidSteps(id string) int {
-	u.Helper()
-	for _, row := range ask[ocrun.CostReport](u, "cost", "--since", "1h").Rows {
-		if row.Key == id {
-			return int(math.Round(*row.CostUSD / oc.StepCost))
-		}
-	}
-	return 0
-}
-
 func TestHistoryOfASession(t *testing.T) {
 	each(t, func(u *user) {
 		find, _ := model.Prompt(oc.Shell(`printf 'burrow\033[2J'`), oc.Sub(oc.Text("A Wombat's den.")), oc.Text("Found."))

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
-	"github.com/ocrun/ocrun"
 	oc "github.com/ocrun/ocrun/ocruntest"
 )
 
@@ -128,10 +128,10 @@ func daemonIsUnreachable(u *user) {
 	release := make(chan struct{})
 	id, script := u.detach(steps{oc.Hold(release, oc.Parallel(oc.Write("m", "x"), oc.Shell("touch m"))), oc.Text("ran")})
 	u.must(script.Wait(u.ctx, 1))
-	daemon := ask[ocrun.Status](u, "daemon", "status").PID
+	daemon := u.daemonPID()
 	u.must(syscall.Kill(daemon, syscall.SIGSTOP))
 	close(release)
-	u.must(u.home.Command(u.ctx, u.dir, "sleep", "1").Run()) // nothing announces that nothing happens
+	time.Sleep(time.Second) // nothing announces that nothing happens
 	equal(u, "a tool has run with the daemon frozen", u.exists("m"), false)
 	u.must(syscall.Kill(daemon, syscall.SIGKILL))
 	u.wait(id).ended("failed/crashed")

@@ -2,10 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ocrun/ocrun"
 	oc "github.com/ocrun/ocrun/ocruntest"
@@ -24,7 +24,7 @@ func TestStepAndCostLimitsCoverSubagents(t *testing.T) {
 		equal(u, "the steps", *stepped.Steps, 3)
 
 		spent := u.run(steps{oc.Sub(busywork()), oc.Text("never")}, "--max-cost", fmt.Sprint(2.5*oc.StepCost)).ended("limit/cost")
-		equal(u, "the cost in steps", math.Round(*spent.CostUSD/oc.StepCost), 3)
+		equal(u, "the cost in steps", inSteps(*spent.CostUSD), 3)
 		u.send(spent.Session, steps{oc.Text("limits are per turn")}).ended("ok")
 	})
 }
@@ -46,7 +46,7 @@ func TestIdleLimit(t *testing.T) {
 		prompt, script := model.Prompt(oc.Shell("sleep 7; git push"), oc.Text("patient"))
 		c := u.command("send", stalled.Session, "--json", "--idle-timeout", "6s", prompt).start()
 		request := u.event(stalled.Session, ocrun.EventRequestOpened).Request
-		u.must(u.home.Command(u.ctx, u.dir, "sleep", "7").Run())
+		time.Sleep(7 * time.Second) // the person is slow
 		u.ok("approve", request.ID)
 		c.result(script).ended("ok")
 	})

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 // 2.x would reach the tools only through code.
 func TestMCPOpenCodeSupervisesThreeAgents(t *testing.T) {
 	t.Parallel()
-	u := alone(t, slices.MinFunc(versions, func(a, b oc.OpenCode) int { return a.Major - b.Major }))
+	u := alone(t, oldest())
 	opencode := func(args ...string) {
 		if output, err := u.home.Command(u.ctx, u.dir, u.home.OpenCode.Binary, args...).CombinedOutput(); err != nil {
 			u.Fatalf("opencode %v: %v\n%s", args, err, output)

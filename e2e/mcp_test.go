@@ -3,7 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -185,7 +184,7 @@ func TestMCPNeitherApprovesNorLoosens(t *testing.T) {
 	u.ok("deny", held.Agents[0].Needs.RequestID)
 	equal(u, "the answer", c.wait(mcpArgs{"patient": true}, id).Agents[0].Answer, "Noted.")
 	equal(u, "the denied file exists", u.exists("sub/made"), false)
-	equal(u, "the read", ask[[]ocrun.AuditEntry](u, "audit", id)[0].Verdict, "deny")
+	equal(u, "the read", u.audit(id)[0].Verdict, "deny")
 }
 
 // mcpScript writes the steps of a supervising model, whose tools have a prefix.
@@ -296,7 +295,6 @@ func mcpDelegateThree(u *user) turn {
 	u.git("config", "--unset", "filter.probe.clean")
 	u.git("checkout", "README.md")
 
-	inSteps := func(usd float64) float64 { return math.Round(usd / oc.StepCost) }
 	equal(u, "the lead's own cost and its children's", fmt.Sprint(inSteps(*lead.CostUSD), inSteps(lead.DelegatedUSD)), "7 7")
 	equal(u, "the total cost", inSteps(*ask[ocrun.CostReport](u, "cost").TotalUSD), 14)
 	return lead
@@ -356,7 +354,7 @@ func mcpFamilySharesBudget(u *user) {
 	u.contains(mcpLastResults(spender)[0], "max_depth")
 	u.contains(mcpLastResults(spender)[1], "uncommitted")
 	// The two calls that wait are priced only once they return.
-	if spent := math.Round((*lead.CostUSD + lead.DelegatedUSD) / oc.StepCost); spent < limit || spent > limit+2 {
+	if spent := inSteps(*lead.CostUSD + lead.DelegatedUSD); spent < limit || spent > limit+2 {
 		u.Errorf("the family made %v calls on a budget for %d", spent, limit)
 	}
 	u.ok("close", "--force", lead.Session)

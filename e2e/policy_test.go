@@ -2,13 +2,10 @@ package e2e
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/ocrun/ocrun"
@@ -26,22 +23,6 @@ func shells(commands ...string) oc.Step {
 		calls = append(calls, oc.Shell(command))
 	}
 	return oc.Parallel(calls...)
-}
-
-func (u *user) audit(session string) []ocrun.AuditEntry {
-	u.Helper()
-	return ask[[]ocrun.AuditEntry](u, "audit", session)
-}
-
-// counter is a server of the test's own that counts its requests.
-func (u *user) counter() (url string, hits *atomic.Int64) {
-	hits = new(atomic.Int64)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		hits.Add(1)
-		fmt.Fprint(w, "the page")
-	}))
-	u.Cleanup(server.Close)
-	return server.URL, hits
 }
 
 func TestEveryOfferedToolHasARoute(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ocrun/ocrun"
 	oc "github.com/ocrun/ocrun/ocruntest"
 )
 
@@ -73,7 +72,7 @@ launcher = "sial"
 		u.contains(strings.Join(voyage.results(), "\n"), "The oracle says forty-two", "Left over right.", "it is unset", "Land!")
 		u.contains(scout.Requests()[0].System, "You are the scout.", "You love the sea.", "The shared context.")
 		equal(u, "--auto was passed on", strings.Contains(u.read(kit("arguments")), "--auto"), false)
-		for _, entry := range ask[[]ocrun.AuditEntry](u, "audit", voyage.Session) {
+		for _, entry := range u.audit(voyage.Session) {
 			if strings.Contains(entry.Summary, "printenv") {
 				u.contains(entry.DecidedBy, "auto")
 			}

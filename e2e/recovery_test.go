@@ -12,11 +12,9 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun"
-	"github.com/ocrun/ocrun/internal/runtime"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	oc "github.com/ocrun/ocrun/ocruntest"
 )
-
-func (u *user) daemonPID() int { return ask[ocrun.Status](u, "daemon", "status").PID }
 
 func TestRecovery(t *testing.T) {
 	eachAlone(t, func(u *user) {
@@ -55,7 +53,7 @@ func TestRecovery(t *testing.T) {
 		native, daemon := u.detail(id).NativeID, u.daemonPID()
 		u.must(syscall.Kill(daemon, syscall.SIGSTOP))
 		release()
-		conversations, err := runtime.MajorOf(u.major).OpenStore(u.layout.Database(u.major, ""))
+		conversations, err := majors.Of(u.major).OpenStore(u.layout.Database(u.major, ""))
 		u.must(err)
 		defer conversations.Close()
 		u.eventually("OpenCode has stored the answer", func() bool {

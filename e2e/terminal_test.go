@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,19 +86,7 @@ func (s tui) ask(script ...oc.Step) *oc.Script {
 	return seen
 }
 
-// step gives a part of a long test a name, and patience of its own.
-func (s tui) step(name string, do func(tui)) {
-	passed := s.Run(name, func(t *testing.T) {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		defer cancel()
-		u := *s.user
-		u.T, u.ctx = t, ctx
-		do(tui{&u})
-	})
-	if !passed {
-		s.FailNow() // the next builds on it
-	}
-}
+func (s tui) step(name string, do func(tui)) { s.user.step(name, func(u *user) { do(tui{u}) }) }
 
 func (s tui) request(session string) ocrun.Request {
 	s.Helper()
@@ -204,14 +190,12 @@ func (s tui) dialogs(session string) {
 
 	result := s.wait(session).ended("ok")
 	equal(s.user, "the answer", result.Text, "All done.")
-	if math.Abs(*result.CostUSD-6*oc.StepCost) > 1e-9 {
-		s.Errorf("the cost is %v, want six steps", *result.CostUSD)
-	}
+	equal(s.user, "the cost in steps", inSteps(*result.CostUSD), 6)
 	equal(s.user, "the model", script.Requests()[0].Model, "gpt-5")
 	s.contains(strings.Join(script.Requests()[3].ToolResults(), "\n"), "answered: Blue")
 	equal(s.user, "the files", s.exists("one") && !s.exists("new.txt"), true)
 	var decisions string
-	for _, entry := range ask[[]ocrun.AuditEntry](s.user, "audit", session) {
+	for _, entry := range s.audit(session) {
 		decisions += fmt.Sprintln(entry.Capability, entry.Verdict, entry.DecidedBy)
 	}
 	s.contains(decisions, "shell.exec allow person:tui", "shell.exec deny person:cli", "file.write deny person:tui", "question allow person:tui")
@@ -323,7 +307,7 @@ func TestAttachTakesOverAndOutlivesACrash(t *testing.T) {
 	s.step("after the daemon's death", func(s tui) {
 		s.press("-l", "half a thought")
 		s.see("half a thought")
-		s.must(syscall.Kill(ask[ocrun.Status](s.user, "daemon", "status").PID, syscall.SIGKILL))
+		s.must(syscall.Kill(s.daemonPID(), syscall.SIGKILL))
 		s.seeGone("half a thought")
 		s.see(tuiReady, "Typed.")
 		s.ask(oc.Text("Back."))

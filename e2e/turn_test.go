@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"image"
 	"image/png"
-	"math"
 	"os"
 	"strings"
 	"syscall"
@@ -25,9 +24,7 @@ func TestTurnWithTools(t *testing.T) {
 		equal(u, "text", first.Text, "Done.")
 		equal(u, "steps", *first.Steps, 4)
 		equal(u, "input tokens", first.Tokens.Input, 4*oc.StepInputTokens)
-		if math.Abs(*first.CostUSD-4*oc.StepCost) > 1e-9 {
-			u.Errorf("the cost is %v, want four steps", *first.CostUSD)
-		}
+		equal(u, "the cost in steps", inSteps(*first.CostUSD), 4)
 		u.contains(first.results()[0], "one")
 		u.contains(first.results()[2], "hello")
 		u.contains(first.script.Requests()[0].System, "Always rhyme.")
@@ -140,7 +137,7 @@ func TestSubagentsCountInTheCost(t *testing.T) {
 		done := u.run(steps{oc.Sub(oc.Shell("echo a"), oc.Shell("echo b"), oc.Text("child's answer")), oc.Text("parent's answer")}).ended("ok")
 		equal(u, "the text", done.Text, "parent's answer")
 		equal(u, "the steps", *done.Steps, 5)
-		equal(u, "the cost in steps", math.Round(*done.CostUSD/oc.StepCost), 5)
+		equal(u, "the cost in steps", inSteps(*done.CostUSD), 5)
 		equal(u, "the session's cost", *ask[ocrun.Session](u, "show", done.Session).CostUSD, *done.CostUSD)
 
 		free := u.run(steps{oc.Text("ok")}, "--model", oc.FreeModelID).ended("ok")

@@ -2,31 +2,12 @@ package e2e
 
 import (
 	"fmt"
-	"io/fs"
-	"math"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/ocrun/ocrun"
 	oc "github.com/ocrun/ocrun/ocruntest"
 )
-
-// noResidue checks that nothing outside the stores bears a closed session's id.
-func (u *user) noResidue(id string) {
-	u.Helper()
-	for _, root := range []string{u.layout.State, u.layout.Data, u.dir} {
-		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error { // other tests' files come and go
-			if strings.Contains(filepath.Base(path), id) {
-				u.Errorf("%s outlives its session", path)
-			}
-			return nil
-		})
-	}
-	equal(u, "its branch", u.git("branch", "--list", "*"+id), "")
-	equal(u, "a process of it is running", u.running(id), false)
-	u.ocrun("show", id).refused(id)
-}
 
 func TestWorktree(t *testing.T) {
 	each(t, func(u *user) {
@@ -61,7 +42,7 @@ func TestWorktree(t *testing.T) {
 		u.ok("close", id)
 		u.noResidue(id)
 		u.contains(u.ok("audit", id, "--json"), "all worked")
-		u.contains(u.ok("cost", "--json"), "total_usd")
+		equal(u, "the closed session's cost in steps", u.paidSteps(id), 3)
 	})
 }
 
@@ -77,9 +58,7 @@ func TestForkAndRewind(t *testing.T) {
 		u.contains(string(forked.script.Requests()[0].Raw), "Remember apples.")
 		equal(u, "the fork's file", u.read(filepath.Join(fork.Directory, "forked")), "yes")
 		equal(u, "the origin has the fork's file", u.exists(in("forked")), false)
-		if cost := *u.detail(fork.ID).CostUSD; math.Abs(cost-3*oc.StepCost) > 1e-9 {
-			u.Errorf("the fork has cost %v, want its own three steps", cost)
-		}
+		equal(u, "the fork's own cost in steps", inSteps(*u.detail(fork.ID).CostUSD), 3)
 		equal(u, "the fork's answers", fmt.Sprint(u.said(fork.ID, ocrun.RoleAssistant)), "[Remember apples. Forked.]")
 
 		u.send(id, steps{oc.Shell("sed -i s/a/A/ notes && touch added && git add . && git commit -qm Two"), oc.Text("Remember pears.")}).ended("ok")
