@@ -40,6 +40,9 @@ type Client struct {
 	// Transport carries the requests in place of the daemon's socket, and
 	// authenticates them itself. With it, Env and Dir have no defaults.
 	Transport http.RoundTripper
+	// Unmarshal decodes replies in place of [json.Unmarshal], which takes most of
+	// the time of a long list or transcript. It must not keep data.
+	Unmarshal func(data []byte, value any) error
 
 	once   sync.Once
 	socket *http.Transport
@@ -70,7 +73,14 @@ func (c *Client) Do(ctx context.Context, method, path string, in, out any) error
 	if out == nil {
 		return nil
 	}
-	return json.Unmarshal(data, out)
+	return c.decode(data, out)
+}
+
+func (c *Client) decode(data []byte, value any) error {
+	if c.Unmarshal != nil {
+		return c.Unmarshal(data, value)
+	}
+	return json.Unmarshal(data, value)
 }
 
 func call[T any](ctx context.Context, c *Client, method, path string, in any) (T, error) {

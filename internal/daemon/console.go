@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"sync"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/console"
 	"github.com/ocrun/ocrun/internal/loopback"
@@ -23,7 +25,7 @@ type consoleDoor struct {
 // offerConsole returns what makes links to a console that calls the API in handler.
 func (d *daemon) offerConsole(handler http.Handler) func(id, directory string) (ocrun.ConsoleLink, error) {
 	door := &consoleDoor{options: console.Options{
-		Client: &ocrun.Client{Transport: loopback.Transport(handler), NoStart: true},
+		Client: &ocrun.Client{Transport: loopback.Transport(handler), NoStart: true, Unmarshal: fastjson.Unmarshal},
 		Home:   d.layout.Home,
 		Wrap:   d.idle.count, // an open console keeps the daemon
 	}}
