@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ocrun/ocrun/internal/opencode"
-	"github.com/ocrun/ocrun/internal/runtime"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/ocruntest"
 )
 
@@ -29,7 +29,7 @@ const rawPassword = "benchmark"
 
 // serve starts a server. A lean one has snapshots and watchers off, as ocrun's has.
 func (r *rig) serve(lean bool) *rawServer {
-	major := runtime.MajorOf(r.major())
+	major := majors.Of(r.major())
 	ctx, cancel := context.WithCancel(r.ctx)
 	cmd := r.home.Command(ctx, "/", r.home.OpenCode.Binary, major.ServeArgs()...)
 	cmd.Env = append(cmd.Env, "OPENCODE_SERVER_PASSWORD="+rawPassword, "OPENCODE_DB="+filepath.Join(r.home.Dir, fmt.Sprintf("raw-%t.db", lean)))

@@ -23,13 +23,18 @@ func benchTurn(r *rig) {
 
 	// A server speeds up with use, so ocrun's and the lean one get two turns a round.
 	warm := race(8, 21, ours, r.oneCall(lean.overHTTP, dir), r.oneCall(viaClient, dir), r.oneCall(lean.overHTTP, dir), r.oneCall(plain.overHTTP, dir))
-	peers := race(1, 5, r.oneCall(plain.attachedRun, dir), r.oneCall(r.bareRun(), dir))
+	acpx := r.acpx()
+	kept, stop := acpx.warm(dir)
+	defer stop()
+	peers := race(1, 5, r.oneCall(plain.attachedRun, dir), r.oneCall(r.bareRun(), dir), r.oneCall(acpx.oneShot(), dir), r.oneCall(kept, dir))
 	row("ocrun run", ms(warm[0]), "")
 	row("the Go client", ms(warm[2]), "")
 	row("raw HTTP", ms(warm[4]), "")
 	row("raw HTTP, snapshots and watchers off", ms(warm[1]), "ocrun's own share is %s", ms(warm[0]-warm[1]))
 	versus("opencode run, against a warm server", peers[0], warm[0])
 	versus("opencode run", peers[1], warm[0])
+	versus("acpx exec", peers[2], warm[0])
+	versus("acpx, warm: a further turn in its session", peers[3], warm[0])
 }
 
 func benchCold(r *rig) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/opencode/plugin"
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/sandbox/child"
@@ -35,7 +36,7 @@ func (s Site) Environment(spec Spec) []string {
 
 // govern returns the environment of a process that answers to host.
 func (s Site) govern(spec Spec, host plugin.Host, password string) (env []string, release func(), err error) {
-	env, err = MajorOf(spec.Program.Version.Major).Govern(s.Environment(spec), opencode.Governance{
+	env, err = majors.Of(spec.Program.Version.Major).Govern(s.Environment(spec), opencode.Governance{
 		Plugin:   s.Plugin,
 		Shell:    s.Shell,
 		Database: s.database(spec),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/tmux"
 )
@@ -48,7 +49,7 @@ func (h *Headless) Capabilities(_ opencode.Version, env []string) ocrun.Capabili
 
 // Open implements [Mode]. The first message starts the process.
 func (h *Headless) Open(_ context.Context, spec Spec, turn Turn) (Link, error) {
-	link := &runLink{mode: h, spec: spec, turn: turn, major: MajorOf(spec.Program.Version.Major)}
+	link := &runLink{mode: h, spec: spec, turn: turn, major: majors.Of(spec.Program.Version.Major)}
 	link.alive, link.die = context.WithCancelCause(context.Background())
 	return link, nil
 }

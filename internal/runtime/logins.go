@@ -15,6 +15,7 @@ import (
 
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	v2 "github.com/ocrun/ocrun/internal/opencode/v2"
 	"github.com/ocrun/ocrun/internal/paths"
 )
@@ -121,7 +122,7 @@ func changeLogins(ctx context.Context, site Site, spec Spec, add, remove []openc
 		return err
 	}
 	defer unlock()
-	major, password := MajorOf(spec.Program.Version.Major), rand.Text()
+	major, password := majors.Of(spec.Program.Version.Major), rand.Text()
 	env, err := opencode.Governance{Shell: site.Shell, Database: site.database(spec), Password: password}.Environment(site.Environment(spec), func(map[string]any) {})
 	if err != nil {
 		return err

@@ -11,8 +11,6 @@ import (
 
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode"
-	v1 "github.com/ocrun/ocrun/internal/opencode/v1"
-	v2 "github.com/ocrun/ocrun/internal/opencode/v2"
 )
 
 // A Program is an OpenCode that has been found and probed.
@@ -21,14 +19,6 @@ type Program struct {
 	Version opencode.Version
 	// Stamp changes when the file is replaced.
 	Stamp string
-}
-
-// MajorOf returns the driver of a major version that [opencode.Probe] accepts.
-func MajorOf(major int) opencode.Major {
-	if major == 1 {
-		return v1.Major{}
-	}
-	return v2.Major{}
 }
 
 // Programs finds OpenCode, and remembers the version of each file.

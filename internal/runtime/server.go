@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/opencode/plugin"
 )
 
@@ -42,7 +43,7 @@ func startServer(ctx context.Context, site Site, spec Spec) (*server, error) {
 		links:       map[string]*serverLink{},
 		directories: map[string]*directory{},
 	}
-	major, password := MajorOf(spec.Program.Version.Major), rand.Text()
+	major, password := majors.Of(spec.Program.Version.Major), rand.Text()
 	env, release, err := site.govern(spec, s, password)
 	if err != nil {
 		return nil, err

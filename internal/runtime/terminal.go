@@ -14,6 +14,7 @@ import (
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/tmux"
 )
 
@@ -133,7 +134,7 @@ func (s *Seat) Serve(ctx context.Context, desk opencode.Desk, dir string, env []
 	if _, err := s.link.prove(ctx); err != nil {
 		return nil, err
 	}
-	tui, password := MajorOf(s.program.Version.Major).TUI(), rand.Text()
+	tui, password := majors.Of(s.program.Version.Major).TUI(), rand.Text()
 	front, err := opencode.NewFront(tui, s.link.server.endpoint, desk, password)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/environ"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/runtime"
 	"github.com/ocrun/ocrun/internal/store"
 )
@@ -101,7 +102,7 @@ func (s *Supervisor) Login(ctx context.Context, name string, env []string) (laun
 		return launch, err
 	}
 	env = environ.With(environ.With(env, s.Site.Environment(p.Spec)...), "OPENCODE_DB="+s.database(sess))
-	args := program.Command(runtime.MajorOf(sess.Major).LoginArgs()...)
+	args := program.Command(majors.Of(sess.Major).LoginArgs()...)
 	return ocrun.Launch{Args: args, Env: env, Dir: s.Layout.Home}, os.MkdirAll(s.Layout.Conversations(), 0o700)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/gate"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/runtime"
 	"github.com/ocrun/ocrun/internal/store"
@@ -139,7 +140,7 @@ func (s *Supervisor) reader(sess *session) (opencode.Store, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.readers[path] == nil {
-		reader, err := runtime.MajorOf(sess.Major).OpenStore(path)
+		reader, err := majors.Of(sess.Major).OpenStore(path)
 		if err != nil {
 			return nil, err
 		}
