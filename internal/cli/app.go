@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun"
@@ -39,7 +40,7 @@ func Main() int {
 		stdin:  os.Stdin,
 		stdout: newStream(os.Stdout, env),
 		stderr: newStream(os.Stderr, env),
-		client: &ocrun.Client{Env: env, Dir: dir, Executable: executable},
+		client: &ocrun.Client{Env: env, Dir: dir, Executable: executable, Unmarshal: fastjson.Unmarshal},
 	}
 	return a.execute(ctx, os.Args[1:])
 }

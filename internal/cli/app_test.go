@@ -56,6 +56,18 @@ func (r *rig) replies(pattern string, value any) {
 	})
 }
 
+// lists lays sessions out as the daemon does, one a line.
+func (r *rig) lists(sessions ...ocrun.Session) {
+	r.api.HandleFunc("GET /v1/sessions", func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "[")
+		for i, session := range sessions {
+			data, _ := json.Marshal(session)
+			_, _ = fmt.Fprintf(w, "%s\n%s", ","[:min(i, 1)], data)
+		}
+		_, _ = io.WriteString(w, "\n]\n")
+	})
+}
+
 func streams[T any](r *rig, pattern string, values ...T) {
 	r.api.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) {
 		for _, value := range values {

@@ -128,7 +128,7 @@ func TestNoCommandLetsControlSequencesReachATerminal(t *testing.T) {
 	} {
 		r := newRig(t)
 		r.stdout.terminal, r.stderr.terminal = true, true
-		r.replies("GET /v1/sessions", []ocrun.Session{session})
+		r.lists(session)
 		r.replies("/v1/sessions/{id}", ocrun.Detail{Session: session, Result: &result, Messages: []ocrun.Delivery{{Summary: x}}})
 		r.replies("/v1/sessions/{id}/result", result)
 		r.replies("/v1/sessions/s/stop", session)
@@ -166,7 +166,7 @@ func TestTable(t *testing.T) {
 func TestListsAreNeverNull(t *testing.T) {
 	for line, want := range map[string]string{"ls": "[]", "audit": "[]", "gc": `{"closed":[],"kept":{}}`, "show s": `"denied":[]`} {
 		r := newRig(t)
-		r.replies("GET /v1/sessions", nil)
+		r.lists()
 		r.replies("/v1/gc", ocrun.Collected{})
 		r.replies("/v1/sessions/s", ocrun.Detail{Result: &ocrun.Result{}})
 		streams[ocrun.AuditEntry](r, "/v1/audit")
