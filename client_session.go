@@ -1,8 +1,11 @@
 package ocrun
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"iter"
 	"net/http"
 	"time"
 )
@@ -16,8 +19,33 @@ type ListOptions struct {
 
 // Sessions lists sessions, the newest first.
 func (c *Client) Sessions(ctx context.Context, opts ListOptions) ([]Session, error) {
+	sessions := []Session{}
+	for data, err := range c.SessionsJSON(ctx, opts) {
+		if sessions = append(sessions, Session{}); err == nil {
+			err = c.decode(data, &sessions[len(sessions)-1])
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sessions, nil
+}
+
+// SessionsJSON yields each of [Client.Sessions] as it arrives, not yet decoded.
+// Its bytes are valid until the next.
+func (c *Client) SessionsJSON(ctx context.Context, opts ListOptions) iter.Seq2[[]byte, error] {
 	path := "/v1/sessions?" + c.historyQuery(map[string]any{"all": opts.All, "fleet": opts.Fleet, "limit": opts.Limit})
-	return call[[]Session](ctx, c, http.MethodGet, path, nil)
+	return func(yield func([]byte, error) bool) {
+		err := c.readLines(ctx, http.MethodGet, path, nil, func(line []byte) (more bool, err error) {
+			if string(line) == "]" {
+				return false, io.EOF
+			}
+			return string(line) == "[" || yield(bytes.TrimSuffix(line, []byte(",")), nil), nil
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
 }
 
 // Session returns one session in detail.

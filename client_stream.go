@@ -28,40 +28,54 @@ func readStream[T any](ctx context.Context, c *Client, path string, each func(T)
 }
 
 func readEvents[T any](ctx context.Context, c *Client, method, path string, in any, each func(T) bool) error {
+	var name string
+	return c.readLines(ctx, method, path, in, func(line []byte) (more bool, err error) {
+		switch field, data, _ := bytes.Cut(line, []byte(": ")); {
+		case string(field) == "event":
+			name = string(data)
+		case string(field) != "data":
+		case name == "end":
+			return false, io.EOF
+		case name == "error":
+			failure := new(Error)
+			if err := json.Unmarshal(data, failure); err != nil {
+				return false, err
+			}
+			return false, failure
+		default:
+			var value T
+			err := c.decode(data, &value)
+			return err == nil && each(value), err
+		}
+		return true, nil
+	})
+}
+
+// readLines passes each line of a reply to each, which returns [io.EOF] for the
+// last. A reply that ends before then was cut.
+func (c *Client) readLines(ctx context.Context, method, path string, in any, each func(line []byte) (more bool, err error)) error {
 	body, err := c.open(ctx, method, path, in)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	lines := bufio.NewReader(body)
-	var name string
+	lines := bufio.NewReaderSize(body, 64<<10)
 	for {
-		line, err := lines.ReadBytes('\n')
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			var rest []byte
+			line = bytes.Clone(line)
+			rest, err = lines.ReadBytes('\n')
+			line = append(line, rest...)
+		}
 		if err != nil {
 			return lost(ctx, err)
 		}
-		field, data, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\n")), []byte(": "))
-		switch {
-		case string(field) == "event":
-			name = string(data)
-		case string(field) != "data":
-		case name == "end":
+		if more, err := each(line[:len(line)-1]); errors.Is(err, io.EOF) {
 			_, _ = io.Copy(io.Discard, lines) // frees the connection for the next call
 			return nil
-		case name == "error":
-			failure := new(Error)
-			if err := json.Unmarshal(data, failure); err != nil {
-				return err
-			}
-			return failure
-		default:
-			var value T
-			if err := json.Unmarshal(data, &value); err != nil {
-				return err
-			}
-			if !each(value) {
-				return nil
-			}
+		} else if !more {
+			return err
 		}
 	}
 }

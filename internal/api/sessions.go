@@ -12,29 +12,8 @@ type sessionFromCaller struct {
 	FromCaller
 }
 
-type listInput struct {
-	WithUserStore
-	All   bool `query:"all" doc:"Include the conversations that ocrun did not start."`
-	Fleet bool `query:"fleet" doc:"Include the sessions that are queued on the fleet, or on its other nodes."`
-	Limit int  `query:"limit" minimum:"0" doc:"Only the newest so many."`
-}
-
 func (a *API) addSessions() {
-	handle(a, operation("list", "GET /v1/sessions", "List the sessions, the newest first"),
-		func(ctx context.Context, in *listInput) ([]ocrun.Session, error) {
-			list := a.supervisor.List
-			if in.All {
-				list = a.history(in.WithUserStore).List
-			}
-			sessions, err := list(ctx, in.Limit)
-			if err != nil || !in.Fleet {
-				return sessions, err
-			}
-			if sessions, err = a.Fleet.Sessions(ctx, sessions); in.Limit > 0 {
-				sessions = sessions[:min(len(sessions), in.Limit)]
-			}
-			return sessions, err
-		})
+	a.addList()
 
 	handle(a, operation("show", "GET /v1/sessions/{id}", "Show a session"),
 		func(ctx context.Context, in *InSession) (ocrun.Detail, error) { return a.supervisor.Show(ctx, in.ID) })

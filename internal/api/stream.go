@@ -32,12 +32,8 @@ func (r Resumable) after() int64 { return max(r.After, r.LastEventID) }
 // handleStream adds an operation that answers with server-sent events: one for
 // each value, and then one named "end" or "error".
 func handleStream[In, T any](a *API, op huma.Operation, open func(context.Context, *In) (feed[T], error)) {
-	op.Responses = map[string]*huma.Response{"200": {
-		Description: "Server-sent events, each with this as its data. The last is named end, or error with an Error.",
-		Content: map[string]*huma.MediaType{
-			"text/event-stream": {Schema: a.huma.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")},
-		},
-	}}
+	op.Responses = a.responses("Server-sent events, each with this as its data. The last is named end, or error with an Error.",
+		"text/event-stream", reflect.TypeFor[T]())
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*huma.StreamResponse, error) {
 		f, err := open(ctx, in)
 		if err != nil {
@@ -50,6 +46,17 @@ func handleStream[In, T any](a *API, op huma.Operation, open func(context.Contex
 		}}, nil
 	})
 }
+
+// responses describes the reply of an operation that writes it itself.
+func (a *API) responses(description, contentType string, of reflect.Type) map[string]*huma.Response {
+	return map[string]*huma.Response{"200": {
+		Description: description,
+		Content:     map[string]*huma.MediaType{contentType: {Schema: a.huma.OpenAPI().Components.Schemas.Schema(of, true, "")}},
+	}}
+}
+
+// sendBuffer is for a reply that may be long.
+const sendBuffer = 64 << 10
 
 // send needs no check of each write: a bufio.Writer keeps its first error.
 func (f feed[T]) send(ctx context.Context, w http.ResponseWriter) {

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/csv"
+	"encoding/json"
 	"errors"
 	"iter"
 	"strconv"
@@ -78,24 +80,20 @@ func sinceFlag(into *time.Time) *parsedFlag {
 	}}
 }
 
-// auditJSON leaves its array open after a failure, so that no reader takes a part for the whole.
 func (a *app) auditJSON(entries auditEntries) error {
-	before := "[\n"
-	for entry, err := range entries {
-		if err != nil {
-			return err
+	return a.printJSONArray(func(yield func([]byte, error) bool) {
+		var encoded bytes.Buffer
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		for entry, err := range entries {
+			if encoded.Reset(); err == nil {
+				err = encoder.Encode(entry)
+			}
+			if !yield(bytes.TrimSpace(encoded.Bytes()), err) {
+				return
+			}
 		}
-		a.stdout.print(before)
-		if err := a.encode(entry, "", ""); err != nil {
-			return err
-		}
-		before = ",\n"
-	}
-	if !a.stdout.written {
-		return a.printJSON([]ocrun.AuditEntry{})
-	}
-	a.stdout.println("\n]")
-	return nil
+	})
 }
 
 func (a *app) auditCSV(entries auditEntries) error {
@@ -132,8 +130,9 @@ func textCell(text string) string {
 }
 
 func (a *app) auditTable(entries auditEntries) error {
-	out, header := a.stdout, []string{"TIME", "SESSION", "VERDICT", "BY", "ENDED", "CALL"}
-	var widths []int
+	out, t := a.stdout, newTable(a.stdout, "TIME", "SESSION", "VERDICT", "BY", "ENDED", "CALL")
+	defer t.print()
+	var widths []int // from the first entry, since the rows are not kept
 	for e, err := range entries {
 		if err != nil {
 			return err
@@ -149,14 +148,14 @@ func (a *app) auditTable(entries auditEntries) error {
 				rest -= width + columnGap
 			}
 			widths = append(widths, max(rest, 20))
-			out.println(out.row(headerRow(header), widths))
+			t.write(headerRow(t.header), widths)
 		}
-		out.println(out.row([]cell{{when, dim}, {e.Session, cyan}, status(e.Verdict), {text: e.DecidedBy}, {text: e.Ended}, {text: joined(" ", e.Tool, e.Summary)}}, widths))
+		t.write([]cell{{when, dim}, {e.Session, cyan}, status(e.Verdict), {text: e.DecidedBy}, {text: e.Ended}, {text: joined(" ", e.Tool, e.Summary)}}, widths)
 		if out.failed != nil {
 			return out.failed
 		}
 	}
-	if out.terminal && !out.written {
+	if out.terminal && widths == nil {
 		a.note("No decision matches.")
 	}
 	return nil

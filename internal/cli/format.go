@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"iter"
 	"path/filepath"
 	"strings"
 	"time"
@@ -59,13 +60,14 @@ func (s *stream) when(t time.Time) string {
 
 // joined puts a separator between those parts that are not empty.
 func joined(separator string, parts ...string) string {
-	var present []string
+	var text string
 	for _, part := range parts {
-		if part != "" {
-			present = append(present, part)
+		if text != "" && part != "" {
+			text += separator
 		}
+		text += part
 	}
-	return strings.Join(present, separator)
+	return text
 }
 
 func usageText(usage ocrun.Usage) string {
@@ -126,4 +128,23 @@ func (s *stream) place(dir string) string {
 		return filepath.Base(dir)
 	}
 	return dir
+}
+
+// printJSONArray prints JSON values as they come, one a line. It leaves the array
+// open after a failure, so that no reader takes a part for the whole.
+func (a *app) printJSONArray(values iter.Seq2[[]byte, error]) error {
+	out := a.stdout.buffered()
+	before, end := "[\n", "[]\n"
+	for value, err := range values {
+		if err == nil {
+			_, _ = out.WriteString(before) // a bufio.Writer keeps its first error
+			_, err = out.Write(termtext.JSON(value))
+		}
+		if err != nil {
+			return err
+		}
+		before, end = ",\n", "\n]\n"
+	}
+	_, _ = out.WriteString(end)
+	return out.Flush()
 }

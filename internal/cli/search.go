@@ -50,13 +50,15 @@ func (a *app) printMatches(matches []ocrun.Match, q ocrun.SearchQuery) {
 	default:
 		a.note("No matches in ocrun's sessions. With --all, your own OpenCode's are searched too.")
 	}
+	piped := newTable(out)
+	defer piped.print()
 	for i, m := range matches {
 		where := cmp.Or(m.Tool, string(m.Role))
 		if m.Subagent != "" {
 			where = "sub-agent " + where
 		}
 		if !out.terminal {
-			out.println(out.row([]cell{{text: m.Session}, {text: m.Message}, {text: where}, {text: m.Before + m.Text + m.After}}, nil))
+			piped.add(cell{text: m.Session}, cell{text: m.Message}, cell{text: where}, cell{text: m.Before + m.Text + m.After})
 			continue
 		}
 		if i == 0 || matches[i-1].Session != m.Session {

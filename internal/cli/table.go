@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -10,9 +13,11 @@ import (
 )
 
 // table prints aligned columns under a header on a terminal, and bare
-// tab-separated rows on a pipe. Its cells may hold untrusted text.
+// tab-separated rows on a pipe, which it need not keep. Its cells may hold
+// untrusted text.
 type table struct {
 	out    *stream
+	buffer *bufio.Writer // needs no check of each write: out remembers a failure
 	header []string
 	rows   [][]cell
 }
@@ -22,13 +27,20 @@ type cell struct {
 	style style
 }
 
-func newTable(out *stream, header ...string) *table { return &table{out: out, header: header} }
+func newTable(out *stream, header ...string) *table {
+	return &table{out: out, buffer: out.buffered(), header: header}
+}
 
 func (t *table) add(row ...cell) {
-	for i := range row {
-		row[i].text = termtext.Line(row[i].text)
+	if t.out.terminal {
+		t.rows = append(t.rows, slices.Clone(row))
+	} else {
+		t.write(row, nil)
 	}
-	t.rows = append(t.rows, row)
+}
+
+func (t *table) write(row []cell, widths []int) {
+	_, _ = t.buffer.Write(t.out.appendRow(t.buffer.AvailableBuffer(), row, widths))
 }
 
 // printTable prints t, or tells a person that it is empty.
@@ -40,21 +52,18 @@ func (a *app) printTable(t *table, empty string) {
 }
 
 func (t *table) print() {
-	if len(t.rows) == 0 {
-		return
-	}
-	if !t.out.terminal {
+	if len(t.rows) > 0 {
+		widths := t.fit()
+		t.write(headerRow(t.header), widths)
 		for _, row := range t.rows {
-			t.out.println(t.out.row(row, nil))
+			t.write(row, widths)
 		}
-		return
 	}
-	widths := t.fit()
-	t.out.println(t.out.row(headerRow(t.header), widths))
-	for _, row := range t.rows {
-		t.out.println(t.out.row(row, widths))
-	}
+	_ = t.buffer.Flush()
 }
+
+// buffered is for output that may be long, and is not waited for line by line.
+func (s *stream) buffered() *bufio.Writer { return bufio.NewWriterSize(s, 64<<10) }
 
 const columnGap = 2
 
@@ -66,7 +75,7 @@ func (t *table) fit() []int {
 	for i, title := range t.header {
 		widths[i] = len(title)
 		for _, row := range t.rows {
-			widths[i] = max(widths[i], min(ansi.StringWidth(row[i].text), 1000))
+			widths[i] = max(widths[i], min(columns(termtext.Line(row[i].text)), 1000))
 		}
 		room -= widths[i] + columnGap
 	}
@@ -84,20 +93,34 @@ func headerRow(titles []string) []cell {
 	return row
 }
 
-// row lays out cells in columns of these widths on a terminal, and between tabs elsewhere.
-func (s *stream) row(cells []cell, widths []int) string {
-	texts := make([]string, len(cells))
-	if !s.terminal {
-		for i, c := range cells {
-			texts[i] = termtext.Line(c.text)
-		}
-		return strings.Join(texts, "\t")
-	}
+// appendRow lays out cells in columns of these widths on a terminal, and between tabs elsewhere.
+func (s *stream) appendRow(line []byte, cells []cell, widths []int) []byte {
 	for i, c := range cells {
-		text := termtext.Truncate(c.text, widths[i])
-		texts[i] = s.paint(c.style, text) + strings.Repeat(" ", max(widths[i]-ansi.StringWidth(text), 0)+columnGap)
+		text := termtext.Line(c.text)
+		if !s.terminal {
+			if i > 0 {
+				line = append(line, '\t')
+			}
+			line = append(line, text...)
+			continue
+		}
+		width := columns(text)
+		if width > widths[i] {
+			text = termtext.Truncate(text, widths[i])
+			width = columns(text)
+		}
+		line = append(line, s.paint(c.style, text)...)
+		line = append(line, strings.Repeat(" ", max(widths[i]-width, 0)+columnGap)...)
 	}
-	return strings.TrimRight(strings.Join(texts, ""), " ")
+	return append(bytes.TrimRight(line, " "), '\n')
+}
+
+// columns is how wide a clean line is.
+func columns(line string) int {
+	if utf8.RuneCountInString(line) == len(line) {
+		return len(line)
+	}
+	return ansi.StringWidth(line)
 }
 
 // field prints one line of a record, unless its value is empty.

@@ -84,9 +84,10 @@ func (s *Server) listAll(ctx context.Context, in listInput) (listing, error) {
 
 func (s *Server) listing(ctx context.Context, in listInput, opts ocrun.ListOptions) (listing, error) {
 	sessions, err := s.Sessions.Sessions(ctx, opts)
+	query := strings.ToLower(in.Query)
 	sessions = slices.DeleteFunc(sessions, func(session ocrun.Session) bool {
-		words := strings.ToLower(session.Title + "\n" + session.Directory + "\n" + session.Project)
-		return in.State != "" && session.State != in.State || !strings.Contains(words, strings.ToLower(in.Query))
+		return in.State != "" && session.State != in.State ||
+			query != "" && !strings.Contains(strings.ToLower(session.Title+"\n"+session.Directory+"\n"+session.Project), query)
 	})
 	rest := sessions[min(int(in.Offset), len(sessions)):]
 	var page []agent

@@ -7,8 +7,6 @@ import (
 	"github.com/ocrun/ocrun"
 )
 
-const pageRows = 500
-
 // AddAudit stores a decision, and returns its id.
 func (tx *Tx) AddAudit(e ocrun.AuditEntry) (int64, error) {
 	return one(tx.db, plain[int64], `INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id`, auditFields(&e)[1:]...)
@@ -81,25 +79,4 @@ func (r Reader) auditConditions(filter ocrun.AuditFilter) (where string, args []
 		}
 	}
 	return where, args, nil
-}
-
-// pages yields a long result a page at a time, so that a slow consumer holds
-// neither a connection nor much memory.
-func pages[T any](yield func(T, error) bool, next func(last *T) ([]T, error)) {
-	for last := (*T)(nil); ; {
-		page, err := next(last)
-		if err != nil {
-			yield(*new(T), err)
-			return
-		}
-		for _, value := range page {
-			if !yield(value, nil) {
-				return
-			}
-		}
-		if len(page) < pageRows {
-			return
-		}
-		last = &page[len(page)-1]
-	}
 }

@@ -72,6 +72,29 @@ func one[T any](c *connection, fields func(*T) []any, query string, args ...any)
 	return values[0], nil
 }
 
+const pageRows = 500
+
+// pages yields a long result a page at a time, so that a slow consumer holds
+// neither a connection nor much memory.
+func pages[T any](yield func(T, error) bool, next func(last *T) ([]T, error)) {
+	for last := (*T)(nil); ; {
+		page, err := next(last)
+		if err != nil {
+			yield(*new(T), err)
+			return
+		}
+		for _, value := range page {
+			if !yield(value, nil) {
+				return
+			}
+		}
+		if len(page) < pageRows {
+			return
+		}
+		last = &page[len(page)-1]
+	}
+}
+
 // orZero turns [ErrNotFound] into the zero value.
 func orZero[T any](value T, err error) (T, error) {
 	if errors.Is(err, ErrNotFound) {

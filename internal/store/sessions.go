@@ -1,7 +1,12 @@
 package store
 
 import (
+	"cmp"
+	"iter"
+	"math"
 	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/ocrun/ocrun"
 )
@@ -9,6 +14,39 @@ import (
 // Session returns a session by its whole id.
 func (r Reader) Session(id string) (ocrun.Session, error) {
 	return one(r.db, document[ocrun.Session], `SELECT summary FROM sessions WHERE id = ?`, id)
+}
+
+// Summaries yields the newest so many sessions, or all of them for 0, as the
+// JSON in which they are stored.
+func (r Reader) Summaries(limit int) iter.Seq2[string, error] {
+	type row struct {
+		ordinal int64
+		summary string
+	}
+	fields := func(found *row) []any { return []any{&found.ordinal, &found.summary} }
+	return func(yield func(string, error) bool) {
+		before, left := int64(math.MaxInt64), cmp.Or(limit, math.MaxInt)
+		pages(func(found row, err error) bool { return yield(found.summary, err) }, func(last *row) ([]row, error) {
+			if last != nil {
+				before, left = last.ordinal, left-pageRows
+			}
+			return all(r.db, fields, `SELECT ordinal, summary FROM sessions WHERE ordinal < ? ORDER BY ordinal DESC LIMIT ?`, before, min(left, pageRows))
+		})
+	}
+}
+
+// Sessions returns the newest so many sessions, or all of them for 0.
+func (r Reader) Sessions(limit int) ([]ocrun.Session, error) {
+	sessions := []ocrun.Session{}
+	for summary, err := range r.Summaries(limit) {
+		if sessions = append(sessions, ocrun.Session{}); err == nil {
+			err = fastjson.Unmarshal([]byte(summary), &sessions[len(sessions)-1]) // in a sixth of encoding/json's time
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return sessions, nil
 }
 
 // SessionsIn returns the sessions that are in a state, the oldest first.

@@ -16,9 +16,8 @@ import (
 	_ "github.com/ncruces/go-sqlite3/driver" // registers "sqlite3"
 	"github.com/pressly/goose/v3"
 
-	"github.com/ocrun/ocrun/internal/filelock"
-
 	"github.com/ocrun/ocrun"
+	"github.com/ocrun/ocrun/internal/filelock"
 )
 
 //go:embed migrations/*.sql
@@ -30,9 +29,8 @@ var ErrNotFound = errors.New("not found")
 // Store is an open store. It is safe for concurrent use.
 type Store struct {
 	Reader
-	path   string
-	bells  bells
-	listed listed
+	path  string
+	bells bells
 
 	writing   sync.Mutex // guards writer and observers
 	writer    *connection

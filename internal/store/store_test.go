@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -121,5 +122,28 @@ func TestRemovalKeepsTheCost(t *testing.T) {
 	}
 	if spent, err := s.Spent(time.Time{}); err != nil || spent != 0.5 {
 		t.Errorf("the ledger has %v (%v), want 0.5", spent, err)
+	}
+}
+
+func TestListsSpanPages(t *testing.T) {
+	const count = 2 * pageRows
+	s := withSession(t)
+	must(t, s.Write(func(tx *Tx) (err error) {
+		for i := 1; i < count && err == nil; i++ {
+			err = tx.AddSession(ocrun.Session{ID: fmt.Sprint(i), Title: "<é\n\u2028\"", CostUSD: new(0.1), Created: time.Now()}, nil)
+		}
+		return err
+	}))
+	for limit, want := range map[int]int{0: count, 1: 1, pageRows: pageRows, pageRows + 1: pageRows + 1, count + 1: count} {
+		listed, err := s.Sessions(limit)
+		if must(t, err); len(listed) != want {
+			t.Fatalf("a limit of %d gives %d sessions, want %d", limit, len(listed), want)
+		}
+		for i, got := range listed[:min(want, count-1)] {
+			stored, err := s.Session(fmt.Sprint(count - 1 - i))
+			if must(t, err); !reflect.DeepEqual(got, stored) {
+				t.Fatalf("session %d of the list is %+v, want %+v", i, got, stored)
+			}
+		}
 	}
 }
