@@ -124,6 +124,8 @@ type CostReport struct {
 	Consumption
 	// Rows are in order of date for [ByDay], and otherwise the dearest first.
 	Rows []CostRow `json:"rows"`
+	// Missing says what the figures may lack, and why. It is empty if they are whole.
+	Missing []string `json:"missing,omitempty" doc:"What the figures may lack, such as the spending on a node of the fleet that does not answer."`
 }
 
 // CostRow is one session, day, model, project or account of a [CostReport].

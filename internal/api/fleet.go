@@ -20,10 +20,12 @@ type Fleet interface {
 	Drain(ctx context.Context, draining bool) (ocrun.Node, error)
 	Nodes(ctx context.Context) ([]ocrun.Node, error)
 	Submit(ctx context.Context, job ocrun.Job) (ocrun.Receipt, error)
-	// Sessions and Changes add the other machines' to this one's.
-	Sessions(ctx context.Context, own []ocrun.Session) ([]ocrun.Session, error)
+	// Elsewhere lists the sessions that are queued, or on other machines.
+	Elsewhere(ctx context.Context) ([]ocrun.Session, error)
+	// Changes adds the other machines' to this one's.
 	Changes(ctx context.Context) iter.Seq2[ocrun.Change, error]
-	// Ledger is what other machines have spent on this one's jobs.
+	// Ledger is what other machines have spent on this one's jobs. An [ocrun.ErrUnavailable]
+	// in it says what it lacks.
 	Ledger(ctx context.Context, since time.Time) iter.Seq2[store.Spend, error]
 }
 

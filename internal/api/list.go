@@ -42,7 +42,7 @@ func (a *API) addList() {
 func (a *API) list(ctx context.Context, in *listInput) (_ iter.Seq2[string, error], err error) {
 	var others []ocrun.Session
 	if in.Fleet {
-		if others, err = a.Fleet.Sessions(ctx, nil); err != nil {
+		if others, err = a.Fleet.Elsewhere(ctx); err != nil {
 			return nil, err
 		}
 	}

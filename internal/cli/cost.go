@@ -35,6 +35,9 @@ which is never shown as nothing.`,
 			if err != nil {
 				return err
 			}
+			for _, gap := range report.Missing {
+				a.warn(gap)
+			}
 			if asCSV {
 				return a.costCSV(report)
 			}
@@ -86,7 +89,7 @@ func (a *app) costTable(report ocrun.CostReport) {
 	}
 	a.printTable(t, "Nothing has been spent. With --all, your own OpenCode's sessions count too.")
 	if report.Unpriced > 0 {
-		a.note("The cost of %s is unknown: OpenCode has no price for the model.", count(report.Unpriced, "step"))
+		a.note("The cost of %s is unknown: OpenCode has no price for the model, or the call was cut short.", count(report.Unpriced, "step"))
 	}
 }
 

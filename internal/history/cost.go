@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -27,10 +28,14 @@ func (h *History) Cost(ctx context.Context, q ocrun.CostQuery, zone string) (ocr
 	}
 	t := newTally(q.By, location)
 	for spend, err := range h.sessions.Ledger(ctx, q.Since) {
-		if err != nil {
+		switch {
+		case errors.Is(err, ocrun.ErrUnavailable):
+			t.missing = append(t.missing, err.Error())
+		case err != nil:
 			return ocrun.CostReport{}, err
+		default:
+			t.addSpend(spend)
 		}
-		t.addSpend(spend)
 	}
 	if q.All {
 		if err := h.withForeign(ctx, func(a archive) error { return t.addArchive(ctx, a, q.Since) }); err != nil {
@@ -72,10 +77,11 @@ type tally struct {
 	by       ocrun.Grouping
 	location *time.Location
 	rows     map[string]*sum
+	missing  []string
 }
 
 func newTally(by ocrun.Grouping, location *time.Location) *tally {
-	return &tally{by, location, map[string]*sum{}}
+	return &tally{by: by, location: location, rows: map[string]*sum{}}
 }
 
 func (t *tally) row(key, title string) *sum {
@@ -171,5 +177,5 @@ func (t *tally) report() ocrun.CostReport {
 		}
 		return cmp.Compare(a.Key, b.Key)
 	})
-	return ocrun.CostReport{By: t.by, TotalUSD: total.cost(), Consumption: total.Consumption, Rows: rows}
+	return ocrun.CostReport{By: t.by, TotalUSD: total.cost(), Consumption: total.Consumption, Rows: rows, Missing: t.missing}
 }

@@ -34,7 +34,8 @@ type Sessions interface {
 	// Doorbell rings whenever the session's store may have changed, and when
 	// the session is closed.
 	Doorbell(session string) (ring <-chan struct{}, stop func())
-	// Ledger is what ocrun's own turns cost, sub-agents included.
+	// Ledger is what ocrun's own turns cost, sub-agents included. It goes on after an
+	// [ocrun.ErrUnavailable], which says what it lacks.
 	Ledger(ctx context.Context, since time.Time) iter.Seq2[store.Spend, error]
 }
 
