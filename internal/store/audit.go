@@ -38,10 +38,9 @@ func (r Reader) Audited(prefix string) (bool, error) {
 func (r Reader) Audit(filter ocrun.AuditFilter) iter.Seq2[ocrun.AuditEntry, error] {
 	return func(yield func(ocrun.AuditEntry, error) bool) {
 		where, args, err := r.auditConditions(filter)
-		after := filter.After
-		if err == nil && filter.Last > 0 {
-			after, err = orZero(one(r.db, plain[int64], `SELECT id FROM audit WHERE `+where+` ORDER BY id DESC LIMIT 1 OFFSET ?`, append(args, filter.Last)...))
-			after = max(after, filter.After)
+		var after int64
+		if err == nil {
+			after, err = r.auditStart(filter, where, args)
 		}
 		if err != nil {
 			yield(ocrun.AuditEntry{}, err)
@@ -54,6 +53,20 @@ func (r Reader) Audit(filter ocrun.AuditFilter) iter.Seq2[ocrun.AuditEntry, erro
 			return all(r.db, auditFields, `SELECT * FROM audit WHERE `+where+` AND id > ? ORDER BY id LIMIT ?`, append(args, after, pageRows)...)
 		})
 	}
+}
+
+// auditStart returns the id after which a filter's entries begin, so that a
+// look at recent ones does not read all the others.
+func (r Reader) auditStart(filter ocrun.AuditFilter, where string, args []any) (after int64, err error) {
+	if !filter.Since.IsZero() && filter.Session == "" {
+		// A private daemon's entries are added late, so the earliest need not have the least id.
+		after, err = one(r.db, plain[int64], `SELECT coalesce(min(+id) - 1, (SELECT max(id) FROM audit), 0) FROM audit WHERE time >= ?`, asMillis{&filter.Since})
+	}
+	if after = max(after, filter.After); err != nil || filter.Last == 0 {
+		return after, err
+	}
+	skipped, err := orZero(one(r.db, plain[int64], `SELECT id FROM audit WHERE `+where+` AND id > ? ORDER BY id DESC LIMIT 1 OFFSET ?`, append(args, after, filter.Last)...))
+	return max(after, skipped), err
 }
 
 func (r Reader) auditConditions(filter ocrun.AuditFilter) (where string, args []any, err error) {
@@ -70,7 +83,8 @@ func (r Reader) auditConditions(filter ocrun.AuditFilter) (where string, args []
 			filter.Session = ids[0]
 		}
 	}
-	where, args = `time >= ?`, []any{asMillis{&filter.Since}}
+	// The plus keeps SQLite off the index by time, with which it would sort for each page.
+	where, args = `+time >= ?`, []any{asMillis{&filter.Since}}
 	for _, test := range [][2]string{
 		{"session", filter.Session}, {"tool", filter.Tool}, {"capability", filter.Capability}, {"verdict", filter.Verdict},
 	} {

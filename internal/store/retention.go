@@ -17,7 +17,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (removed int, err e
 		}
 		last := old[len(old)-1]
 		err = s.Write(func(tx *Tx) error {
-			gone, err := all(tx.db, plain[int], `DELETE FROM audit WHERE id > ? AND id <= ? AND time < ?
+			gone, err := all(tx.db, plain[int], `DELETE FROM audit WHERE id > ? AND id <= ? AND +time < ?
 				AND session NOT IN (SELECT id FROM sessions) RETURNING 1`, after, last, asMillis{&before})
 			removed += len(gone)
 			return err

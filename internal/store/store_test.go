@@ -147,3 +147,34 @@ func TestListsSpanPages(t *testing.T) {
 		}
 	}
 }
+
+func TestAuditFilters(t *testing.T) {
+	s := withSession(t)
+	must(t, s.Write(func(tx *Tx) (err error) {
+		for i, second := range []int64{10, 50, 20, 40, 30} {
+			if err == nil {
+				_, err = tx.AddAudit(ocrun.AuditEntry{Time: time.Unix(second, 0), Session: "s", Verdict: []string{"allow", "deny"}[i%2]})
+			}
+		}
+		return err
+	}))
+	for want, filter := range map[string]ocrun.AuditFilter{
+		"12345": {},
+		"245":   {Since: time.Unix(30, 0)},
+		"45":    {Since: time.Unix(30, 0), Last: 2},
+		"2":     {Since: time.Unix(50, 0), Last: 2},
+		"":      {Since: time.Unix(51, 0)},
+		"24":    {Verdict: "deny"},
+		"35":    {Verdict: "allow", Since: time.Unix(20, 0), Session: "s"},
+		"5":     {After: 4, Last: 3},
+	} {
+		var got string
+		for entry, err := range s.Audit(filter) {
+			must(t, err)
+			got += fmt.Sprint(entry.ID)
+		}
+		if got != want {
+			t.Errorf("%+v selects the entries %s, want %s", filter, got, want)
+		}
+	}
+}

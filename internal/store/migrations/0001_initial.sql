@@ -74,6 +74,8 @@ CREATE TABLE audit (
 	arguments  TEXT NOT NULL
 ) STRICT;
 CREATE INDEX audit_by_session ON audit (session);
+CREATE INDEX audit_by_time ON audit (time);
+CREATE INDEX audit_denied ON audit (verdict) WHERE verdict = 'deny';
 CREATE INDEX audit_unended ON audit (session) WHERE verdict = 'allow' AND ended = '';
 
 CREATE TABLE ledger (
