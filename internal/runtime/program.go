@@ -19,6 +19,8 @@ type Program struct {
 	Version opencode.Version
 	// Stamp changes when the file is replaced.
 	Stamp string
+	// Installed marks the one that `ocrun install` fetched, which is not on PATH.
+	Installed bool
 }
 
 // Programs finds OpenCode, and remembers the version of each file.
@@ -56,7 +58,7 @@ func (p *Programs) Find(ctx context.Context, launcher opencode.Launcher, env []s
 		}
 		p.versions.Store(stamp, version)
 	}
-	return Program{Launcher: launcher, Version: version.(opencode.Version), Stamp: stamp}, nil
+	return Program{Launcher: launcher, Version: version.(opencode.Version), Stamp: stamp, Installed: path == opencode.InstalledPath(p.InstallDir)}, nil
 }
 
 func (p *Programs) probe(ctx context.Context, program, env []string, stamp string) (opencode.Version, error) {

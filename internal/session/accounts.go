@@ -40,7 +40,7 @@ func (s *Supervisor) account(name string) (ocrun.Account, error) {
 	if i := slices.IndexFunc(accounts, func(a ocrun.Account) bool { return a.Name == name }); i >= 0 {
 		return accounts[i], nil
 	}
-	return ocrun.Account{}, ocrun.ErrNotFound.Errorf("there is no account %q: make it with `ocrun account add`", name)
+	return ocrun.Account{}, ocrun.ErrNotFound.Errorf("there is no account %q: `ocrun account ls` lists them, and `ocrun account add` makes one", name)
 }
 
 // AddAccount makes an account, or moves it to another pool.
@@ -69,8 +69,14 @@ func (s *Supervisor) RemoveAccount(name string) (ocrun.Account, error) {
 	if err != nil {
 		return account, err
 	}
-	if i := slices.IndexFunc(sessions, func(sess ocrun.Session) bool { return sess.Account == name }); i >= 0 {
-		return account, ocrun.ErrConflict.Errorf("session %s uses the account %q: close it first", sessions[i].ID, name)
+	var users []string
+	for _, sess := range sessions {
+		if sess.Account == name {
+			users = append(users, sess.ID)
+		}
+	}
+	if len(users) > 0 {
+		return account, ocrun.ErrConflict.Errorf("the account %q is in use: first close %s", name, some(users, " and "))
 	}
 	if err := errors.Join(s.removeDatabases(name), os.RemoveAll(account.Directory)); err != nil {
 		return account, err

@@ -185,13 +185,17 @@ func (s *Supervisor) checkBudget(budget float64) error {
 
 // choices lists the valid names, after a wrong one.
 func choices(names []string) string {
-	const most = 30
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	switch {
-	case len(names) == 0:
+	if len(names) == 0 {
 		return "there are none"
-	case len(names) > most:
-		return fmt.Sprintf("use %s or one of %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
-	return "use " + strings.Join(names, ", ")
+	return "use " + some(names, " or one of ")
+}
+
+// some lists names, and only counts those beyond the first few.
+func some(names []string, conjunction string) string {
+	const most = 30
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
+		return fmt.Sprintf("%s%s%d more", strings.Join(names[:most], ", "), conjunction, len(names)-most)
+	}
+	return strings.Join(names, ", ")
 }

@@ -3,35 +3,43 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/config"
 	"github.com/ocrun/ocrun/internal/opencode"
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/sandbox"
-	"github.com/ocrun/ocrun/internal/store"
 )
 
 type diagnosis ocrun.Diagnosis
 
 // add records a check, and reports whether it passed. An error's remedy is what
-// follows its last colon.
+// follows its last colon, unless that is the system's word on a file.
 func (d *diagnosis) add(name, detail string, err error) bool {
-	check := ocrun.Check{Name: name, Status: "ok", Detail: detail}
-	if err != nil {
-		check.Status, check.Detail, d.OK = "fail", refuse(err).Error(), false
-		if i := strings.LastIndex(check.Detail, ": "); i >= 0 {
-			check.Detail, check.Remedy = check.Detail[:i], check.Detail[i+2:]
-		}
+	if err == nil {
+		d.Checks = append(d.Checks, ocrun.Check{Name: name, Status: "ok", Detail: detail})
+		return true
 	}
-	d.Checks = append(d.Checks, check)
-	return err == nil
+	detail = refuse(err).Error()
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
+		d.fail(name, detail, "put "+file.Path+" right, or what names it")
+	} else if i := strings.LastIndex(detail, ": "); i >= 0 {
+		d.fail(name, detail[:i], detail[i+2:])
+	} else {
+		d.fail(name, detail, "")
+	}
+	return false
+}
+
+func (d *diagnosis) fail(name, detail, remedy string) {
+	d.OK, d.Checks = false, append(d.Checks, ocrun.Check{Name: name, Status: "fail", Detail: detail, Remedy: remedy})
 }
 
 // Doctor goes through what a session with a profile would need.
@@ -49,9 +57,11 @@ func (s *Supervisor) Doctor(ctx context.Context, name string, env []string) (ocr
 	if err == nil {
 		_, _, err = s.rules(profile, s.Layout.Libexec())
 	}
-	if !d.add("settings", file, err) {
+	if err != nil {
+		d.fail("settings", refuse(err).Error(), "correct "+file+", or the file that it names")
 		return ocrun.Diagnosis(*d), nil
 	}
+	d.add("settings", file, nil)
 	sess := &session{
 		Session: ocrun.Session{Mode: profile.Mode, Profile: cmp.Or(name, settings.DefaultProfile), Model: profile.Model, Agent: profile.Agent},
 		spec:    spec{SettingsFile: file, DataHome: paths.XDG(env, "XDG_DATA_HOME"), Sandbox: settings.Sandbox},
@@ -79,16 +89,17 @@ func (s *Supervisor) examineOpenCode(ctx context.Context, d *diagnosis, sess *se
 	sess.Directory = s.Layout.Scratch("doctor")
 	sess.adoptChoices(program.Launcher)
 	var p *plan
-	var catalog opencode.Catalog
 	if sess.Account, err = s.pickAccount(profile.Account); err == nil {
 		err = os.MkdirAll(sess.Directory, 0o700)
 	}
 	if err == nil {
 		p, err = s.plan(ctx, sess, env)
 	}
-	if err == nil {
-		catalog, err = p.mode.Catalog(ctx, p.Spec, true)
+	if err != nil {
+		d.add("profile", "", err)
+		return
 	}
+	catalog, err := p.mode.Catalog(ctx, p.Spec, true)
 	if err != nil {
 		d.add("gate", "", err)
 		return
@@ -99,7 +110,7 @@ func (s *Supervisor) examineOpenCode(ctx context.Context, d *diagnosis, sess *se
 		}
 	}
 	slices.Sort(d.Models)
-	err = choose(sess, catalog)
+	err = p.explainAuth(choose(sess, catalog), cmp.Or(sess.Model, catalog.DefaultModel))
 	d.add("credentials", fmt.Sprintf("%d models; the default is %s", len(d.Models), sess.Model), err)
 	if err = p.mode.Use(ctx, p.Spec, func(ctx context.Context, api opencode.API) error { return api.Prove(ctx, sess.Directory) }); err != nil {
 		err = asFailure(err)
@@ -119,40 +130,4 @@ func examineSandbox(d *diagnosis, sess *session) {
 		check.Status, check.Remedy = "warn", "use a newer kernel"
 		check.Detail += ", which does not enforce: " + strings.Join(support.Missing, "; ")
 	}
-}
-
-// Install installs OpenCode into ocrun's own directory.
-func (s *Supervisor) Install(ctx context.Context, version string, env []string) (ocrun.Installation, error) {
-	env, err := s.Environment(ctx, env)
-	if err != nil {
-		return ocrun.Installation{}, err
-	}
-	entry := ocrun.AuditEntry{
-		Time: time.Now(), Tool: "install", Capability: "none", Summary: "opencode " + cmp.Or(version, "latest"),
-		Verdict: "allow", Rule: "install", DecidedBy: "person:api",
-	}
-	err = s.Store.Write(func(tx *store.Tx) (err error) {
-		entry.ID, err = tx.AddAudit(entry)
-		return err
-	})
-	if err != nil {
-		return ocrun.Installation{}, err
-	}
-	path, found, err := opencode.Install(ctx, s.Layout.OpenCode(), version, env, nil)
-	if entry.Ended = "ok"; err != nil {
-		entry.Ended = "error"
-	}
-	note(s.Store.Write(func(tx *store.Tx) error { return tx.EndAudit(entry.ID, entry.Ended) }), "audit an install", "")
-	return ocrun.Installation{Path: path, Version: found.String()}, refuse(err)
-}
-
-// Profiles lists the profiles in a caller's settings.
-func (s *Supervisor) Profiles(env []string) ([]ocrun.Profile, error) {
-	settings, err := s.settingsAt(s.settingsFile(env, s.Layout.Home))
-	profiles := []ocrun.Profile{}
-	for _, name := range slices.Sorted(maps.Keys(settings.Profiles)) {
-		p, _ := settings.Named(name) // it is there
-		profiles = append(profiles, ocrun.Profile{Name: name, Mode: p.Mode, Model: p.Model, Agent: p.Agent, Policy: p.Policy})
-	}
-	return profiles, refuse(err)
 }

@@ -44,3 +44,19 @@ func (s *Supervisor) takeFamily(ctx context.Context, ref string, choice func(par
 	}
 	return family, unlock, nil
 }
+
+// takeAtRest is take for work that no turn may run beside: neither the session's
+// own, nor that of a descendant in the same directory.
+func (s *Supervisor) takeAtRest(ctx context.Context, ref string) (*session, func(), error) {
+	beside := func(parent, child ocrun.Session) bool { return child.Directory == parent.Directory }
+	family, unlock, err := s.takeFamily(ctx, ref, beside, func(member *session) error {
+		if member.Owed > 0 {
+			return ocrun.ErrConflict.Errorf("session %s is %s in %s: wait for it, or interrupt it", member.ID, member.State, member.Directory)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return family[0], unlock, nil
+}

@@ -87,8 +87,9 @@ func (t *turn) finalUsage(cause error) ocrun.Usage {
 	if recalled := t.messages[0].Turn != 0; !recalled {
 		record.Steps = min(record.Steps, t.now().steps)
 	}
-	// A call that was cut before the provider's count has cost an unknown amount.
-	if cause != nil && record.Failure == nil && record.Steps > 0 && record.Tokens == (ocrun.Tokens{}) {
+	// A call that was cut before the provider's count has cost an unknown amount,
+	// unless the provider had refused it.
+	if cause != nil && record.Failure == nil && asFailure(cause).Kind != ocrun.KindQuota && record.Steps > 0 && record.Tokens == (ocrun.Tokens{}) {
 		return ocrun.Usage{Steps: &record.Steps}
 	}
 	return t.usage(record)

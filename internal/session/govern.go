@@ -39,7 +39,7 @@ func (t *turn) Step(ctx context.Context, call plugin.Call) plugin.Reply {
 	err := cmp.Or(t.checkInstructions(known), t.checkCost(ctx, known))
 	t.know(func(f *facts) {
 		if f.loop(call.Session); err == nil && f.steps >= t.limits.MaxSteps {
-			err = failure(ocrun.KindSteps, "the turn reached its limit of %d model calls: raise --max-steps, or `ocrun send` to go on", t.limits.MaxSteps)
+			err = failure(ocrun.KindSteps, "the turn reached its limit on model calls (%d): raise --max-steps, or `ocrun send` to go on", t.limits.MaxSteps)
 		} else if err == nil {
 			f.steps++
 		}

@@ -51,9 +51,10 @@ func (s *Supervisor) realm(env []string) (userStore, name string) {
 	return userStore, fmt.Sprintf("own.%x", sum[:4])
 }
 
-// explainAuth replaces the advice to log in, for a user who has done so already.
+// explainAuth replaces the advice to log in, where that would not help.
 func (p *plan) explainAuth(err error, model string) error {
-	if cause, ok := errors.AsType[*ocrun.TurnError](err); !ok || cause.Kind != ocrun.KindAuth {
+	cause, ok := errors.AsType[*ocrun.TurnError](err)
+	if !ok || cause.Kind != ocrun.KindAuth {
 		return err
 	}
 	provider, _, _ := strings.Cut(model, "/")
@@ -63,6 +64,9 @@ func (p *plan) explainAuth(err error, model string) error {
 	case slices.Contains(withheld, provider) || provider == "" && len(withheld) > 0:
 		return failure(ocrun.KindAuth, "your login to %q uses OAuth, and a copy of it could log your own OpenCode out: run `ocrun account login default` once",
 			cmp.Or(provider, withheld[0]))
+	}
+	if p.Program.Installed {
+		return failure(ocrun.KindAuth, "%s", strings.ReplaceAll(cause.Message, "opencode auth login", "ocrun account login default"))
 	}
 	return err
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/runtime"
-	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/sandbox/child"
 )
 
@@ -182,56 +181,18 @@ func (p *plan) command(name string) (project.Command, error) {
 		}
 		names = append(names, command.Name)
 	}
+	if len(names) == 0 {
+		return project.Command{}, fmt.Errorf("there is no command %q: define it in .opencode/commands/%[1]s.md", name)
+	}
 	return project.Command{}, fmt.Errorf("there is no command %q: %s", name, choices(names))
 }
 
-// bounds is what a session's commands and file tools may touch.
-func (s *Supervisor) bounds(sess *session, env []string) sandbox.Bounds {
-	b := sandbox.NewBounds(sess.root(), s.Layout.Scratch(sess.ID), env)
-	b.Off, b.Offline = !sess.Sandbox.Enabled, !sess.Sandbox.Network
-	// Other sessions' worktrees and temporary files are under Data.
-	b.Hidden = []string{s.Layout.State, s.Layout.Run, s.Layout.Data, sess.SettingsFile, filepath.Join(sess.DataHome, "opencode")}
-	b.Sockets = []string{s.Layout.Socket()}
-	for _, path := range sess.Sandbox.Write {
-		b.Write = append(b.Write, s.Layout.Expand(b.Workspace, path))
-	}
-	// OpenCode sends the model to these for long output, and for the user's own skills.
-	data, config := sess.DataHome, filepath.Join(paths.XDG(env, "XDG_CONFIG_HOME"), "opencode")
-	if sess.Account != "" {
-		data = s.Layout.Account(sess.Account)
-	}
-	b.Read = append(slices.Clone(sess.Sandbox.Read),
-		filepath.Join(data, "opencode", "tool-output"), filepath.Join(data, "opencode", "shell"),
-		filepath.Join(config, "skill"), filepath.Join(config, "skills"))
-	if sess.Worktree != nil {
-		b.Read = append(b.Read, sess.Worktree.Path, sess.Worktree.Repo) // the latter lends its objects
-	}
-	return b
-}
-
-// hostEnv is the environment of what runs unconfined for a session.
-func (sess *session) hostEnv(env []string) []string {
-	return sandbox.OffPath(env, sess.root(), project.Root(cmp.Or(sess.Project, sess.Directory)))
-}
-
-// commandEnv is the environment of a session's commands.
-func (s *Supervisor) commandEnv(sess *session, env []string) []string {
-	path := cmp.Or(environ.Get(env, "PATH"), "/usr/local/bin:/usr/bin:/bin")
-	// The agent's `ocrun declare` must be of the daemon's version.
-	return environ.With(sandbox.Scrub(env, sess.Sandbox.PassEnv), "PATH="+s.Bin+":"+path, "OCRUN_SESSION="+sess.ID, "AGENT=1", "OPENCODE=1")
-}
-
-// confined runs ocrun's own work in a directory that an agent could write to.
-func (s *Supervisor) confined(sess *session, env []string, work func(*sandbox.Box) error) error {
-	if err := s.checkUnlinked(sess.root()); err != nil {
-		return refuse(err)
-	}
-	if len(env) == 0 {
-		env = s.Env
-	}
-	box, err := sandbox.Open(s.bounds(sess, env), s.commandEnv(sess, env))
+// planFor is plan for a caller, who may have no environment.
+func (s *Supervisor) planFor(ctx context.Context, sess *session, env []string) (*plan, error) {
+	env, err := s.Environment(ctx, env)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(work(box), box.Close())
+	p, err := s.plan(ctx, sess, env)
+	return p, refuse(err)
 }

@@ -3,6 +3,8 @@ package session
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/ocrun/ocrun"
@@ -67,4 +69,15 @@ func (s *Supervisor) canRun(ctx context.Context, profile config.Profile, mode oc
 		return ocrun.ErrRefused.Errorf("the mode %s is not available here: it cannot %s", mode, strings.Join(found.Cannot, ", or "))
 	}
 	return nil
+}
+
+// Profiles lists the profiles in a caller's settings.
+func (s *Supervisor) Profiles(env []string) ([]ocrun.Profile, error) {
+	settings, err := s.settingsAt(s.settingsFile(env, s.Layout.Home))
+	profiles := []ocrun.Profile{}
+	for _, name := range slices.Sorted(maps.Keys(settings.Profiles)) {
+		p, _ := settings.Named(name) // it is there
+		profiles = append(profiles, ocrun.Profile{Name: name, Mode: p.Mode, Model: p.Model, Agent: p.Agent, Policy: p.Policy})
+	}
+	return profiles, refuse(err)
 }

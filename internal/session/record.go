@@ -74,7 +74,7 @@ func (f *facts) learn(event ocrun.Event) {
 		}
 		if event.Text == ocrun.RequestExpired {
 			f.unanswered = cmp.Or(f.unanswered, failure(ocrun.Kind(request.Kind),
-				"nobody replied to the %s in time: %s. Watch `ocrun approvals` while a turn runs, or raise --approval-timeout", request.Kind, request.Summary))
+				"nobody replied to the %s in time: %q. Watch `ocrun approvals` while a turn runs, or raise --approval-timeout", request.Kind, request.Summary))
 		}
 	}
 }

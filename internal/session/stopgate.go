@@ -40,7 +40,7 @@ func (t *turn) stopGate() (next string, err error) {
 		return "", nil
 	}
 	fails := func(kind ocrun.Kind) func(string) error {
-		return func(complaint string) error { return failure(kind, "%s", complaint) }
+		return func(complaint string) error { return failure(kind, "%s", strings.TrimSuffix(complaint, schemaAdvice)) }
 	}
 	for _, c := range []condition{
 		{"check", 3, t.testCheck, fails(ocrun.KindCheck)},
@@ -103,7 +103,7 @@ func (t *turn) testCheck() (string, error) {
 	if err != nil || exit == 0 {
 		return "", err
 	}
-	return fmt.Sprintf("The check `%s` failed with exit status %d:\n%s", t.sess.Check, exit, output), nil
+	return strings.TrimSpace(fmt.Sprintf("The check `%s` failed with exit status %d.\n%s", t.sess.Check, exit, output)), nil
 }
 
 func (t *turn) testHooks() (string, error) {
@@ -143,13 +143,15 @@ func (t *turn) askInstead(complaint string) error {
 	return t.Record(ocrun.Event{Type: ocrun.EventDeclared, Declaration: declaration}, nil)
 }
 
+const schemaAdvice = " Reply with only the corrected JSON value."
+
 func (t *turn) testSchema() (string, error) {
 	schema, err := compileSchema(t.prompt.Schema)
 	if schema == nil {
 		return "", err
 	}
 	if t.answer, err = conform(schema, t.lastAnswer()); err != nil {
-		return fmt.Sprintf("The answer does not fit the schema: %v. Reply with only the corrected JSON value.", err), nil
+		return fmt.Sprintf("The answer does not fit the schema: %v.", err) + schemaAdvice, nil
 	}
 	return "", nil
 }

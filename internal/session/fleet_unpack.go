@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/ocrun/ocrun"
@@ -19,102 +18,6 @@ import (
 	"github.com/ocrun/ocrun/internal/store"
 	"github.com/ocrun/ocrun/internal/workspace"
 )
-
-// What the fleet needs: on the submitter a job that can travel, and on the node
-// a session made from one.
-
-// CheckPrompt refuses a message that no session could accept.
-func (s *Supervisor) CheckPrompt(prompt ocrun.Prompt) error { return refuse(checkPrompt(prompt)) }
-
-// Pack resolves a job against this machine's settings and repository. It also
-// returns the job's real directory, and warnings of what stays behind.
-func (s *Supervisor) Pack(ctx context.Context, job ocrun.Job) (packed ocrun.FleetJob, dir string, warnings []string, err error) {
-	defer func() { err = refuse(err) }()
-	if job.Account != "" || job.Mode != "" || job.Tmux {
-		return packed, "", nil, errors.New("--account, --mode and --tmux are each node's own choice: leave them out with --fleet")
-	}
-	if job.Directory, err = s.checkDirectory(job.Directory); err != nil {
-		return packed, "", nil, err
-	}
-	env, err := s.Environment(ctx, job.Env)
-	if err = cmp.Or(checkPrompt(job.Prompt), err); err != nil {
-		return packed, "", nil, err
-	}
-	_, profile, err := s.profileFor(job, env)
-	if err != nil {
-		return packed, "", nil, err
-	}
-	if packed, err = s.packProfile(profile, job); err != nil {
-		return packed, "", nil, err
-	}
-	var left string
-	var looking sync.WaitGroup
-	// Origin reports whatever is wrong with the repository.
-	looking.Go(func() {
-		packed.Subdir, _ = workspace.Subdir(ctx, job.Directory, env)
-		left, _ = workspace.Uncommitted(ctx, job.Directory, env)
-	})
-	packed.Remote, packed.Commit, err = workspace.Origin(ctx, job.Directory, job.Base, env)
-	if looking.Wait(); left != "" {
-		warnings = append(warnings, "uncommitted changes stay behind, and the agent will not see them: "+left)
-	}
-	if len(profile.MCP)+len(profile.Agents)+len(profile.Skills)+len(profile.Commands) > 0 {
-		warnings = append(warnings, "the profile's MCP servers, agents, skills and commands stay behind: a node has its own, and the repository's")
-	}
-	return packed, job.Directory, warnings, err
-}
-
-func (s *Supervisor) packProfile(profile config.Profile, job ocrun.Job) (ocrun.FleetJob, error) {
-	packed := ocrun.FleetJob{
-		Prompt: job.Prompt, Model: profile.Model, Variant: profile.Variant, Agent: profile.Agent,
-		Setup: profile.Setup, Check: profile.Check, Declare: profile.Declare, Retry: profile.Retry,
-	}
-	packed.Env, packed.Attached = nil, false
-	// A limit that nobody chose is left to the node.
-	usual, _ := config.Settings{}.Named("")
-	packed.MaxCostUSD = profile.MaxCostUSD
-	packed.MaxSteps = cmp.Or(job.MaxSteps, unless(profile.MaxSteps, usual.MaxSteps))
-	packed.Timeout = cmp.Or(job.Timeout, unless(profile.Timeout, usual.Timeout))
-	packed.IdleTimeout = cmp.Or(job.IdleTimeout, unless(profile.IdleTimeout, usual.IdleTimeout))
-	packed.ApprovalTimeout = cmp.Or(job.ApprovalTimeout, unless(profile.ApprovalTimeout, usual.ApprovalTimeout))
-
-	if profile.Persona != "" {
-		packed.System = append(packed.System, profile.Persona)
-	}
-	for _, path := range profile.Context {
-		text, err := config.ReadFile(path)
-		if err != nil {
-			return packed, fmt.Errorf("cannot read the profile's context: %w", err)
-		}
-		packed.System = append(packed.System, string(text))
-	}
-	layers, _, err := s.rules(profile, job.Directory)
-	if err != nil {
-		return packed, err
-	}
-	own := &session{spec: spec{Rules: layers[:1]}}
-	if err := own.restrict(job.Restrict); err != nil {
-		return packed, err
-	}
-	for _, layer := range own.Rules {
-		switch {
-		case policy.IsPreset(layer.Name):
-			packed.Presets = append(packed.Presets, layer.Name)
-		case layer.Text == "": // a file without rules leaves all to the default
-			packed.Presets = append(packed.Presets, usual.Policy)
-		default:
-			packed.PolicyText = layer.Text
-		}
-	}
-	return packed, nil
-}
-
-func unless[T comparable](value, usual T) (chosen T) {
-	if value != usual {
-		chosen = value
-	}
-	return chosen
-}
 
 // Unpack makes the session of a job that this node has claimed, and is safe to
 // repeat. A job that cannot start becomes a session whose Result says why.
@@ -322,51 +225,4 @@ func (s *Supervisor) Warn(id, text string) {
 func (s *Supervisor) MessageByKey(key string) (string, error) {
 	m, err := s.Store.MessageByKey(key)
 	return m.ID, missingMessage(err, key)
-}
-
-// Bundle returns a session's work for another machine. For a merge, the session
-// must be at rest, and its uncommitted edits become the commit that is returned.
-func (s *Supervisor) Bundle(ctx context.Context, id string, forMerge bool) (bundle []byte, commit string, err error) {
-	sess, err := s.load(id)
-	if err == nil && forMerge {
-		var unlock func()
-		if sess, unlock, err = s.takeAtRest(ctx, id); err == nil {
-			defer unlock()
-		}
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	if sess.Worktree == nil {
-		return nil, "", errUnstarted(id)
-	}
-	err = s.confined(sess, nil, func(box *sandbox.Box) (err error) {
-		if forMerge {
-			commit, err = sess.Worktree.Commit(ctx, box, sess.Title)
-		}
-		if err == nil {
-			bundle, err = sess.Worktree.Bundle(ctx, box)
-		}
-		return err
-	})
-	if err != nil {
-		return nil, "", ocrun.ErrConflict.Errorf("%v", err)
-	}
-	return bundle, commit, nil
-}
-
-// MergedElsewhere records that a commit from [Supervisor.Bundle] has been merged.
-func (s *Supervisor) MergedElsewhere(ctx context.Context, id, commit string) error {
-	sess, unlock, err := s.take(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if sess.Worktree == nil {
-		return errUnstarted(id)
-	}
-	if err = refuse(sess.Worktree.MergedElsewhere(ctx, commit)); err == nil && sess.proposes(ocrun.ProposeMerge) {
-		_, err = s.update(id, heard)
-	}
-	return err
 }
