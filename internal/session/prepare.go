@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ocrun/ocrun"
@@ -44,7 +45,14 @@ func (t *turn) prepare() (err error) {
 	if err := t.openPurse(); err != nil {
 		return err
 	}
-	if err := t.openGate(); err != nil {
+	// OpenCode makes a new conversation while the gate opens. Nothing happens in one
+	// before its message, and whoever delivers that meets any error again.
+	var connecting sync.WaitGroup
+	if t.sess.NativeID == "" {
+		connecting.Go(func() { _ = t.connect() })
+	}
+	err = t.openGate()
+	if connecting.Wait(); err != nil {
 		return err
 	}
 	if err := t.setUp(); err != nil {
