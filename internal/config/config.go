@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 
@@ -37,7 +38,8 @@ type Settings struct {
 	Daemon         Daemon   `toml:"daemon"`
 	Fleet          Fleet    `toml:"fleet"`
 
-	path string
+	path    string
+	missing bool // there is no such file
 }
 
 // Sandbox is the [sandbox] table.
@@ -87,16 +89,16 @@ func Load(layout paths.Layout) (Settings, error) {
 		path:    layout.Settings,
 	}
 	data, err := ReadFile(s.path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if s.missing = errors.Is(err, fs.ErrNotExist); s.missing {
 		return s, nil
 	} else if err != nil {
 		return s, err
 	}
 	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&s); err != nil {
-		return s, locate(s.path, err)
+		return s, locate(s.path, data, err)
 	}
 	s.expand(func(path string) string { return layout.Expand(filepath.Dir(s.path), path) })
-	if err := cmp.Or(checkDurations(data), s.validate()); err != nil {
+	if err := cmp.Or(s.readAsWritten(data), s.validate()); err != nil {
 		return s, fmt.Errorf("%s: %w", s.path, err)
 	}
 	return s, nil
@@ -117,19 +119,10 @@ func ReadFile(path string) ([]byte, error) {
 	if len(data) > maxFileBytes {
 		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB", path)
 	}
+	if !utf8.Valid(data) {
+		return nil, fmt.Errorf("%s is not UTF-8 text: save it as UTF-8", path)
+	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), err
-}
-
-func locate(path string, err error) error {
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("%s:%d: unknown setting %q: see docs/settings.md", path, line, strings.Join(unknown.Errors[0].Key(), "."))
-	}
-	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := malformed.Position()
-		return fmt.Errorf("%s:%d: %s", path, line, strings.TrimPrefix(err.Error(), "toml: "))
-	}
-	return fmt.Errorf("%s: %w", path, err)
 }
 
 func (s *Settings) expand(absolute func(string) string) {
@@ -139,6 +132,16 @@ func (s *Settings) expand(absolute func(string) string) {
 		s.Profiles[name] = profile
 	}
 	expandAll(s.ClaudeSettings, absolute)
+	expandHome(s.Fleet.Remotes, absolute)
+}
+
+// expandHome is for a list in which only a leading ~ shows that an entry is a path.
+func expandHome(list []string, absolute func(string) string) {
+	for i, entry := range list {
+		if strings.HasPrefix(entry, "~/") {
+			list[i] = absolute(entry)
+		}
+	}
 }
 
 func expandAll(list []string, absolute func(string) string) {
@@ -159,7 +162,7 @@ func (s *Settings) validate() error {
 	if !(s.DailyBudgetUSD >= 0) {
 		return errors.New("daily_budget must be an amount of dollars, such as 20.0")
 	}
-	return nil
+	return s.Fleet.validate()
 }
 
 // AllHooks returns the [[hook]] tables, and those of the Claude Code settings

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,12 +51,82 @@ timeout = "5m"
 	}
 }
 
+func TestAWrittenZeroBeatsWhatIsBelowIt(t *testing.T) {
+	settings, err := load(t, `retry = 3
+check = "make"
+declare = true
+delegate = true
+approval_timeout = "1h"
+
+[profile.silent]
+
+[profile.bare]
+retry = 0
+check = ""
+declare = false
+delegate = false
+approval_timeout = "0s"
+policy = ""
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tc := range []struct{ profile, variable, want string }{
+		{"silent", "OCRUN_RETRY=", `3 "make" true true 1h0m0s workspace`},
+		{"silent", "OCRUN_RETRY=0", `-1 "make" true true 1h0m0s workspace`},
+		{"silent", "OCRUN_APPROVAL_TIMEOUT=0", `3 "make" true true 1ms workspace`},
+		{"bare", "", `-1 "" false false 1ms workspace`},
+		{"bare", "OCRUN_CHECK=true", `-1 "true" false false 1ms workspace`},
+	} {
+		p, _, err := settings.Resolve(ocrun.Job{Profile: tc.profile}, []string{tc.variable})
+		if got := fmt.Sprintf("%d %q %t %t %s %s", p.Retry, p.Check, p.Declare, p.Delegate, p.ApprovalTimeout, p.Policy); got != tc.want || err != nil {
+			t.Errorf("%s with %q: got %s (%v), want %s", tc.profile, tc.variable, got, err, tc.want)
+		}
+	}
+}
+
+func TestHomeInCommandsAndRemotes(t *testing.T) {
+	settings, err := load(t, "[profile.a.mcp.b]\ncommand = ['~/bin/serve', 'stdio', '~/notes']\n[fleet]\nremotes = ['~/git/*', 'host:a/*']\n")
+	got := fmt.Sprint(settings.Profiles["a"].MCP["b"].Command, settings.Fleet.Remotes)
+	if want := "[/home/me/bin/serve stdio /home/me/notes] [/home/me/git/* host:a/*]"; got != want || err != nil {
+		t.Errorf("got %s (%v), want %s", got, err, want)
+	}
+}
+
+func TestOnlySettingsThatNobodyNamedMayBeMissing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "typo.toml")
+	settings, err := Load(paths.Layout{Settings: path})
+	if _, _, usual := settings.Resolve(ocrun.Job{}, nil); err != nil || usual != nil {
+		t.Fatal(err, usual)
+	}
+	if _, _, err := settings.Resolve(ocrun.Job{}, []string{"OCRUN_CONFIG=" + path}); err == nil || !strings.Contains(err.Error(), path) {
+		t.Errorf("the error is %v, want one that names the file", err)
+	}
+}
+
 func TestErrorsNameTheCause(t *testing.T) {
 	for _, tc := range []struct{ text, variable, want string }{
 		{"\n[sandbox]\nenabeld = false\n", "", `config.toml:3: unknown setting "sandbox.enabeld"`},
 		{"model = mock/model\n", "", "config.toml:1:"},
 		{"timeout = \"soon\"\n", "", "like 90s"},
 		{"timeout = 600\n", "", "like 90s"}, // neither seconds nor nanoseconds may be guessed
+		{"[fleet]\nfetch_timeout = 600\n", "", "has no unit"},
+		{"[profile.a]\nidle_timeout = 600\n", "", "in [profile.a], idle_timeout = 600 has no unit"},
+		{"\nmax_cost = '5'\n", "", "config.toml:2: max_cost must be a number, without quotes"},
+		{"max_steps = 1.5\n", "", "max_steps must be a whole number"},
+		{"[profile.a]\ncontext = '~/a.md'\n", "", "context must be a list"},
+		{"[mcp.a]\ncommand = 'npx a'\n", "", "command must be a list"},
+		{"[sandbox]\nnetwork = 'false'\n", "", "network must be true or false"},
+		{"model = “a/b”\n", "", "curly quotes"},
+		{"context = [\n", "", "config.toml:"},
+		{"[sandbox]\nnetwork = false\nmax_cost = 1\n", "", "move max_cost above the first [table]"},
+		{"\xff\xfem\x00", "", "save it as UTF-8"},
+		{"[fleet]\nremotes = ['[a']\n", "", "not a pattern"},
+		{"max_cost = 0\n", "", "max_cost: a limit must be above zero"},
+		{"max_cost = inf\n", "", "amount of dollars"},
+		{"[profile.a]\ntimeout = '0s'\n", "", "timeout: a limit must be above zero"},
+		{"", "OCRUN_MAX_COST=0", "OCRUN_MAX_COST: a limit must be above zero"},
+		{"", "OCRUN_TIMEOUT=30", "like 90s"},
 		{"[daemon]\nmax_running = 0\n", "", "max_running"},
 		{"[mcp.docs]\nenv = {A = \"b\"}\n", "", "command or a url"},
 		{"[profile.a]\n", "OCRUN_PROFILE=b", "it has a"},

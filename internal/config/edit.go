@@ -51,7 +51,7 @@ func SetProfile(path, name string, values map[string]string) error {
 func profileIn(path string, text []byte, name string) (Profile, error) {
 	settings := Settings{path: path}
 	if err := toml.Unmarshal(text, &settings); err != nil {
-		return Profile{}, locate(path, err)
+		return Profile{}, locate(path, text, err)
 	}
 	return settings.Named(name)
 }

@@ -22,6 +22,15 @@ type Fleet struct {
 	FetchTimeout ocrun.Duration `toml:"fetch_timeout"`
 }
 
+func (f Fleet) validate() error {
+	for _, pattern := range f.Remotes {
+		if !doublestar.ValidatePattern(pattern) {
+			return fmt.Errorf("%q in fleet.remotes is not a pattern: close its [ or {", pattern)
+		}
+	}
+	return nil
+}
+
 // CheckRemote fails unless a job may name this repository.
 func (f Fleet) CheckRemote(remote string) error {
 	climbs := strings.Contains(remote, "%") || slices.Contains(strings.FieldsFunc(remote, func(r rune) bool { return r == '/' || r == ':' }), "..")

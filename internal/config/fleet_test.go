@@ -2,12 +2,6 @@ package config
 
 import "testing"
 
-func TestFetchTimeoutNeedsAUnit(t *testing.T) {
-	if err := checkDurations([]byte("[fleet]\nfetch_timeout = 600\n")); err == nil {
-		t.Error("600 was taken for nanoseconds")
-	}
-}
-
 func TestFleetRemotes(t *testing.T) {
 	listed := Fleet{Remotes: []string{"https://git.example.com/team/*", "/srv/git/**"}}
 	for _, c := range []struct {

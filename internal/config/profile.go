@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,7 +17,8 @@ import (
 	"github.com/ocrun/ocrun/internal/policy"
 )
 
-// Profile is a way to run sessions. A zero field has no opinion.
+// Profile is a way to run sessions. A zero field has no opinion, unless the
+// settings spell it out.
 type Profile struct {
 	Mode    ocrun.Mode `toml:"mode"`
 	Model   string     `toml:"model"`
@@ -52,6 +55,8 @@ type Profile struct {
 	Skills   []string             `toml:"skills"`
 	Commands []string             `toml:"commands"`
 	MCP      map[string]MCPServer `toml:"mcp"`
+
+	off []string // the keys that were written as false or ""
 }
 
 // MCPServer is a local server's command, or a remote one's address. Each value
@@ -80,6 +85,10 @@ func defaults() Profile {
 // then its profile, then the top-level keys, then the defaults. It also returns
 // the profile's name.
 func (s Settings) Resolve(job ocrun.Job, env []string) (Profile, string, error) {
+	// A misspelt name must not drop the policy, the hooks and the limits without a word.
+	if s.missing && environ.Get(env, "OCRUN_CONFIG") != "" {
+		return Profile{}, "", fmt.Errorf("OCRUN_CONFIG names %s, which does not exist: correct it, or unset it", s.path)
+	}
 	name := cmp.Or(job.Profile, environ.Get(env, "OCRUN_PROFILE"), s.DefaultProfile)
 	named, err := s.Named(name)
 	if err != nil {
@@ -119,7 +128,7 @@ func (p Profile) over(base Profile) Profile {
 	servers := map[string]MCPServer{}
 	maps.Copy(servers, base.MCP)
 	maps.Copy(servers, p.MCP)
-	return Profile{
+	merged := Profile{
 		Mode:            cmp.Or(p.Mode, base.Mode),
 		Model:           cmp.Or(p.Model, base.Model),
 		Variant:         cmp.Or(p.Variant, base.Variant),
@@ -146,29 +155,54 @@ func (p Profile) over(base Profile) Profile {
 		Commands:        slices.Concat(base.Commands, p.Commands),
 		MCP:             servers,
 	}
+	for _, key := range p.off {
+		merged.field(key).SetZero()
+	}
+	return merged
+}
+
+// field returns the field that holds a key. It is not valid if there is none.
+func (p *Profile) field(key string) reflect.Value {
+	for field, value := range reflect.ValueOf(p).Elem().Fields() {
+		if field.Tag.Get("toml") == key {
+			return value
+		}
+	}
+	return reflect.Value{}
 }
 
 func fromVariables(env []string) (p Profile, err error) {
-	parse := func(name string, set func(value string) error) {
-		if value := strings.TrimSpace(environ.Get(env, name)); value != "" && set(value) != nil {
-			err = errors.Join(err, fmt.Errorf("%s=%q is not valid: see docs/settings.md", name, value))
+	for _, key := range []string{
+		"mode", "model", "variant", "agent", "account", "policy", "check", "retry",
+		"max_cost", "max_steps", "timeout", "idle_timeout", "approval_timeout",
+	} {
+		name := "OCRUN_" + strings.ToUpper(key)
+		// An empty variable is how CI passes one that is not set.
+		if value := strings.TrimSpace(environ.Get(env, name)); value != "" {
+			if err := cmp.Or(parseInto(p.field(key), value), p.markWritten(key)); err != nil {
+				return p, fmt.Errorf("%s: %w", name, err)
+			}
 		}
 	}
-	for name, field := range map[string]*string{
-		"OCRUN_MODE": (*string)(&p.Mode), "OCRUN_MODEL": &p.Model, "OCRUN_VARIANT": &p.Variant, "OCRUN_AGENT": &p.Agent,
-		"OCRUN_ACCOUNT": &p.Account, "OCRUN_POLICY": &p.Policy, "OCRUN_CHECK": &p.Check,
-	} {
-		*field = environ.Get(env, name)
+	return p, nil
+}
+
+func parseInto(field reflect.Value, text string) (err error) {
+	switch into := field.Addr().Interface().(type) {
+	case *ocrun.Duration:
+		return into.UnmarshalText([]byte(text))
+	case *int:
+		if *into, err = strconv.Atoi(text); err != nil {
+			return fmt.Errorf("%q is not a whole number", text)
+		}
+	case *float64:
+		if *into, err = strconv.ParseFloat(text, 64); err != nil {
+			return fmt.Errorf("%q is not an amount of dollars: write it like 0.50", text)
+		}
+	default:
+		field.SetString(text)
 	}
-	for name, field := range map[string]*ocrun.Duration{
-		"OCRUN_TIMEOUT": &p.Timeout, "OCRUN_IDLE_TIMEOUT": &p.IdleTimeout, "OCRUN_APPROVAL_TIMEOUT": &p.ApprovalTimeout,
-	} {
-		parse(name, func(value string) error { return field.UnmarshalText([]byte(value)) })
-	}
-	parse("OCRUN_MAX_STEPS", func(value string) (err error) { p.MaxSteps, err = strconv.Atoi(value); return })
-	parse("OCRUN_RETRY", func(value string) (err error) { p.Retry, err = strconv.Atoi(value); return })
-	parse("OCRUN_MAX_COST", func(value string) (err error) { p.MaxCostUSD, err = strconv.ParseFloat(value, 64); return })
-	return p, err
+	return nil
 }
 
 func (p *Profile) expand(absolute func(string) string) {
@@ -177,6 +211,9 @@ func (p *Profile) expand(absolute func(string) string) {
 	}
 	for _, list := range [][]string{p.Context, p.Agents, p.Skills, p.Commands} {
 		expandAll(list, absolute)
+	}
+	for _, server := range p.MCP {
+		expandHome(server.Command, absolute)
 	}
 }
 
@@ -187,8 +224,10 @@ func (p Profile) validate() error {
 		return fmt.Errorf("there is no mode %q: use server, headless or terminal", p.Mode)
 	case p.Model != "" && (provider == "" || model == ""):
 		return fmt.Errorf("the model %q is not of the form provider/model: `opencode models` lists them", p.Model)
-	case !(p.MaxCostUSD >= 0) || p.MaxSteps < 0 || p.Retry < 0 || p.MaxDepth < 0 || p.MaxAgents < 0:
-		return errors.New("max_cost, max_steps, retry, max_depth and max_agents cannot be negative")
+	case math.IsInf(p.MaxCostUSD, 0) || !(p.MaxCostUSD >= 0):
+		return errors.New("max_cost must be an amount of dollars, such as 5.0")
+	case p.MaxSteps < 0 || p.Retry < never || p.MaxDepth < 0 || p.MaxAgents < 0:
+		return errors.New("max_steps, retry, max_depth and max_agents cannot be negative")
 	}
 	for name, server := range p.MCP {
 		if (len(server.Command) == 0) == (server.URL == "") {
