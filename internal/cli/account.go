@@ -57,6 +57,10 @@ func newAccountLoginCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// 1.x would wait for ever for a key to be pressed.
+			if !isTerminal(a.stdin) {
+				return ocrun.ErrRefused.Errorf("OpenCode's login needs a terminal: run this in one, or export the provider's key")
+			}
 			if err := a.launch(cmd.Context(), login); err != nil {
 				return fmt.Errorf("OpenCode's login did not finish: %w", err)
 			}

@@ -33,9 +33,11 @@ func Main() int {
 	ctx, stop := untilSignal()
 	defer stop()
 	env := os.Environ()
-	// Without these two, the Client looks on PATH and the daemon refuses an empty directory.
-	executable, _ := os.Executable()
-	dir, _ := os.Getwd()
+	executable, _ := os.Executable() // without it, the Client looks on PATH
+	dir, err := os.Getwd()
+	if err != nil {
+		dir = os.Getenv("PWD") // it has been removed, which the daemon can then say
+	}
 	a := &app{
 		stdin:  os.Stdin,
 		stdout: newStream(os.Stdout, env),
@@ -74,6 +76,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	root := newRoot(a)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	addBuiltIns(root)
 	root.SetArgs(protectProse(root, args))
 	var started bool
 	onStart(root, func() { started = true })

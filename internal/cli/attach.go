@@ -40,11 +40,22 @@ is taken over when its running turn ends.`,
 			// tmux's environment is not the caller's, which the daemon has kept.
 			return a.attach(ctx, id, ocrun.AttachRequest{Env: []string{}})
 		}
-		return a.attach(ctx, id, ocrun.AttachRequest{RequestsFirst: true})
+		if err := a.attach(ctx, id, ocrun.AttachRequest{RequestsFirst: true}); err != nil {
+			return err
+		}
+		if session, err := a.client.Session(ctx, id); err == nil { // closing it also ends the TUI
+			a.sayHowToReturn(session.ID)
+		}
+		return nil
 	})
 	cmd.Flags().BoolVar(&window, "window", false, "Be the TUI of the session's tmux window")
 	cmd.Flags().Lookup("window").Hidden = true
 	return cmd
+}
+
+// sayHowToReturn corrects the TUI's farewell, whose command looks in the user's own store.
+func (a *app) sayHowToReturn(id string) {
+	a.note("To come back, run `ocrun attach %s`: `opencode -s` does not know this session.", id)
 }
 
 // attach returns once the TUI has ended.
@@ -103,6 +114,9 @@ func (a *app) attend(ctx context.Context, first ocrun.Receipt) (last ocrun.Recei
 	}
 	err = a.attach(ctx, first.Session, ocrun.AttachRequest{})
 	detail, lookErr := a.client.Session(context.WithoutCancel(ctx), first.Session)
+	if err == nil && lookErr == nil {
+		a.sayHowToReturn(first.Session)
+	}
 	last = ocrun.Receipt{Session: first.Session}
 	if n := len(detail.Messages); n > 0 {
 		last.Message = detail.Messages[n-1].ID

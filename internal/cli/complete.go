@@ -2,15 +2,13 @@ package cli
 
 import (
 	"context"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun"
+	"github.com/ocrun/ocrun/internal/config"
 	"github.com/ocrun/ocrun/internal/termtext"
 )
 
@@ -82,10 +80,8 @@ func (a *app) accountNames(ctx context.Context) (names []cobra.Completion) {
 // profileNames reads the settings itself, since a first run has no daemon to ask.
 func (a *app) profileNames(context.Context) (names []cobra.Completion) {
 	layout, _ := a.layout()
-	text, _ := os.ReadFile(layout.Settings)
-	var settings struct{ Profile map[string]any }
-	_ = toml.Unmarshal([]byte(strings.TrimPrefix(string(text), byteOrderMark)), &settings)
-	for name := range settings.Profile {
+	settings, _ := config.Load(layout)
+	for name := range settings.Profiles {
 		names = append(names, termtext.Line(name))
 	}
 	slices.Sort(names)

@@ -54,13 +54,14 @@ func (a *app) demo(ctx context.Context) (err error) {
 	if err := staged.play(ctx, stage, out); err != nil {
 		return err
 	}
+	login := "opencode auth login"
+	if _, err := opencode.Find("", a.client.Env, ""); err != nil {
+		login = "ocrun account login" // ocrun's own OpenCode is not on PATH
+	}
 	out.println("\n" + out.paint(bold, "Now on your own project and model:") + `
-  opencode auth login      # or export your provider's key
+  ` + login + `      # or export your provider's key
   cd your-project
   ocrun run --model PROVIDER/MODEL "Fix the failing test"`)
-	if _, err := opencode.Find("", a.client.Env, ""); err != nil {
-		out.println("Your opencode is not on PATH. It is " + termtext.Line(oc.Binary))
-	}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/charmbracelet/x/ansi"
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun"
@@ -36,9 +37,12 @@ func newDoctorCommand(a *app) *cobra.Command {
 }
 
 func (s *stream) diagnosis(d ocrun.Diagnosis) {
-	const shownModels = 5
+	const shownModels, margin = 5, 19
 	finding := func(verdict cell, name, detail string) {
-		s.println(s.paint(verdict.style, fmt.Sprintf("%-5s", termtext.Line(verdict.text))) + strings.TrimRight(fmt.Sprintf(" %-12s %s", termtext.Line(name), termtext.Line(detail)), " "))
+		if detail = termtext.Line(detail); s.terminal {
+			detail = strings.ReplaceAll(ansi.Wordwrap(detail, s.width()-margin, ""), "\n", "\n"+strings.Repeat(" ", margin))
+		}
+		s.println(s.paint(verdict.style, fmt.Sprintf("%-5s", termtext.Line(verdict.text))) + strings.TrimRight(fmt.Sprintf(" %-12s %s", termtext.Line(name), detail), " "))
 	}
 	for _, check := range d.Checks {
 		finding(status(check.Status), check.Name, check.Detail)

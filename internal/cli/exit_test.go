@@ -38,9 +38,17 @@ func TestUsageErrorsAreRefusedAsOneJSONValue(t *testing.T) {
 	for line, want := range map[string]string{
 		"rnu":                       `did you mean "run"`,
 		"daemon frob":               `unknown command "frob"`,
+		"rn":                        `did you mean "run"`,
+		"logs":                      `did you mean "daemon logs"`,
+		"Fix the test":              `ocrun run "TASK"`,
+		"help daemon stpo":          `did you mean "stop"`,
+		"completion tcsh":           `unknown command "tcsh"`,
+		"run --retry -1 x":          "whole number",
+		"fleet serve --replicas 3":  "add --nats",
+		"policy check rm -r a":      "put -- before",
 		"run --nope":                "unknown flag",
 		"run fix it":                "needs quotes",
-		"run -d --stream x":         "detach",
+		"run -d --stream x":         "give --detach or --stream, not both",
 		"run --max-cost 0 x":        "above zero",
 		"run --max-cost NaN x":      "dollars",
 		"run --timeout 5 x":         "like 90s",
@@ -63,6 +71,12 @@ func TestUsageErrorsAreRefusedAsOneJSONValue(t *testing.T) {
 			t.Errorf("ocrun %s printed %s, want a refusal with %q", line, &r.out, want)
 		}
 	}
+}
+
+func TestAPromptIsNoID(t *testing.T) {
+	r := newRig(t)
+	r.exits(2, "send", "Now add a test")
+	contains(t, &r.err, "name the session first")
 }
 
 func TestWaitGivesTheWorstOutcome(t *testing.T) {
@@ -103,4 +117,21 @@ func TestOnlyAClosedPipeMayLoseTheAnswer(t *testing.T) {
 			equal(t, "complained", r.err.Len() > 0, exit != 0)
 		}
 	}
+}
+
+func TestInstallWarnsOfAnOpenCodeThatComesFirst(t *testing.T) {
+	for named, warned := range map[string]bool{"/bin/sh": true, "": false} {
+		r := newRig(t)
+		r.client.Env = append(r.client.Env, "OCRUN_OPENCODE="+named)
+		r.replies("/v1/", ocrun.Installation{Path: "/own/opencode", Version: "2.2.5"})
+		r.exits(0, "install")
+		equal(t, "warned", strings.Contains(r.err.String(), "sessions still use /bin/sh"), warned)
+	}
+}
+
+func TestLoginNeedsATerminal(t *testing.T) {
+	r := newRig(t)
+	r.replies("/v1/", ocrun.Launch{Args: []string{"true"}})
+	r.exits(2, "account", "login")
+	contains(t, &r.err, "needs a terminal")
 }

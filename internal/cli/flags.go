@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun"
+	"github.com/ocrun/ocrun/internal/config"
 	"github.com/ocrun/ocrun/internal/policy"
 )
 
@@ -29,30 +29,36 @@ func (f *parsedFlag) Set(text string) error {
 	return f.parse(text)
 }
 
-// The daemon takes zero for "not set", so a limit of 0 would lift it without a word.
-var errZeroLimit = errors.New("a limit must be above zero")
-
 func costLimit(into *float64) *parsedFlag {
 	return &parsedFlag{kind: "USD", parse: func(text string) (err error) {
 		if *into, err = strconv.ParseFloat(text, 64); err != nil || math.IsInf(*into, 0) || math.IsNaN(*into) {
 			return errors.New("write an amount of dollars, like 0.50")
 		}
 		if *into <= 0 {
-			return errZeroLimit
+			return config.ErrZeroLimit
 		}
 		return nil
 	}}
 }
 
-func countLimit(into *int) *parsedFlag {
-	return &parsedFlag{kind: "N", parse: func(text string) (err error) {
-		if *into, err = strconv.Atoi(text); err != nil {
-			return errors.New("write a whole number")
+func countFlag(set func(int)) *parsedFlag {
+	return &parsedFlag{kind: "N", parse: func(text string) error {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 0 {
+			return errors.New("write a whole number, with no sign")
 		}
-		if *into <= 0 {
-			return errZeroLimit
-		}
+		set(n)
 		return nil
+	}}
+}
+
+func countLimit(into *int) *parsedFlag {
+	counted := countFlag(func(n int) { *into = n })
+	return &parsedFlag{kind: "N", parse: func(text string) error {
+		if err := counted.parse(text); err != nil || *into > 0 {
+			return err
+		}
+		return config.ErrZeroLimit
 	}}
 }
 
@@ -60,7 +66,7 @@ func timeLimit(into *ocrun.Duration) *parsedFlag {
 	return &parsedFlag{kind: "DURATION", parse: func(text string) error {
 		d, err := parseDuration(text)
 		if *into = ocrun.Duration(d); err == nil && d == 0 {
-			return errZeroLimit
+			return config.ErrZeroLimit
 		}
 		return err
 	}}
@@ -110,6 +116,11 @@ func (a *app) profileFlag(cmd *cobra.Command, into *string) {
 	completeFlag(cmd, "profile", a.complete(a.profileNames))
 }
 
+func modelFlag(cmd *cobra.Command, into *string, usage string) {
+	cmd.Flags().StringVarP(into, "model", "m", "", usage)
+	completeFlag(cmd, "model", cobra.NoFileCompletions)
+}
+
 func policyFlag(cmd *cobra.Command, into *string) {
 	cmd.Flags().StringVar(into, "policy", "", "Obey `POLICY`: workspace (default), review, ask or a file")
 	completeFlag(cmd, "policy", cobra.FixedCompletions(policy.Presets(), cobra.ShellCompDirectiveDefault))
@@ -121,64 +132,4 @@ func (a *app) policyName(value string) string {
 		return value
 	}
 	return a.path(value)
-}
-
-// takes checks the number of arguments against the names in a command's Use,
-// such as "send ID [PROMPT]" or "wait ID...".
-func takes(cmd *cobra.Command, args []string) error {
-	names := strings.Fields(cmd.Use)[1:]
-	switch {
-	case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-		return errors.New("missing " + strings.TrimSuffix(names[len(args)], "..."))
-	case len(args) > len(names) && !strings.HasSuffix(cmd.Use, "..."):
-		return errors.New("unexpected argument " + strconv.Quote(args[len(names)]) + ": text of several words needs quotes")
-	}
-	for i, arg := range args {
-		name := strings.Trim(names[min(i, len(names)-1)], "[].")
-		if !utf8.ValidString(arg) {
-			return errors.New(name + " is not UTF-8 text: convert it with iconv")
-		}
-		// An unset shell variable must not come to mean every session, or the newest.
-		if arg == "" && name != "PROMPT" {
-			return errors.New(name + " is empty")
-		}
-	}
-	return nil
-}
-
-// protectProse moves an argument such as "- item" behind "--". No flag has a
-// space in its name, so it can only be a prompt or an answer, which comes last.
-func protectProse(root *cobra.Command, args []string) []string {
-	cmd, _, err := root.Find(args)
-	if err != nil || cmd == root {
-		return args
-	}
-	for i := 0; i < len(args) && args[i] != "--"; i++ {
-		name, _, hasValue := strings.Cut(args[i], "=")
-		if len(name) < 2 || name[0] != '-' {
-			continue
-		}
-		flag := cmd.Flags().ShorthandLookup(name[1:2])
-		if flag == nil && strings.ContainsAny(name, " \t\n") && !slices.Contains(args, "--") {
-			return slices.Concat(args[:i], args[i+1:], []string{"--", args[i]})
-		}
-		if flag != nil {
-			flag = cmd.Flags().ShorthandLookup(name[len(name)-1:])
-			hasValue = hasValue || len(name) > 2 && cmd.Flags().ShorthandLookup(name[1:2]).NoOptDefVal == ""
-		} else {
-			flag = cmd.Flags().Lookup(name[2:])
-		}
-		if flag != nil && flag.NoOptDefVal == "" && !hasValue {
-			i++ // the flag's value, whatever it looks like
-		}
-	}
-	return args
-}
-
-// asksForJSON finds --json in a command line that could not be parsed.
-func asksForJSON(args []string) bool {
-	if end := slices.Index(args, "--"); end >= 0 {
-		args = args[:end]
-	}
-	return slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 }

@@ -58,6 +58,8 @@ of its own. With --nats, set up a cluster that exists already instead, and retur
 	}, func(ctx context.Context, dir hub.Dir, _ []string) error {
 		if cluster.URLs != "" {
 			return a.adoptCluster(ctx, dir, cluster, roots)
+		} else if roots != "" || cluster.Replicas != 0 {
+			return ocrun.ErrRefused.Errorf("--ca and --replicas describe a cluster: add --nats")
 		}
 		server, err := dir.Serve(ctx, listen, advertise)
 		if err != nil {
@@ -75,9 +77,8 @@ of its own. With --nats, set up a cluster that exists already instead, and retur
 	flags.StringVar(&advertise, "advertise", "", "Have members dial `HOST:PORT` (default this machine's name)")
 	flags.StringVar(&cluster.URLs, "nats", "", "Use the NATS servers at `URLS`, with commas between")
 	flags.StringVar(&roots, "ca", "", "With --nats, trust the certificates in `FILE`")
-	flags.IntVar(&cluster.Replicas, "replicas", 0, "With --nats, keep `N` copies (default one a URL, up to 3)")
-	cmd.MarkFlagsMutuallyExclusive("nats", "listen")
-	cmd.MarkFlagsMutuallyExclusive("nats", "advertise")
+	flags.Var(countLimit(&cluster.Replicas), "replicas", "With --nats, keep `N` copies (default one a URL, up to 3)")
+	excludes(cmd, "nats", "listen", "advertise")
 	return cmd
 }
 
@@ -137,7 +138,7 @@ func newFleetRevokeCommand(a *app) *cobra.Command {
 }
 
 func newFleetJoinCommand(a *app) *cobra.Command {
-	var membership ocrun.Membership
+	membership := ocrun.Membership{Capacity: runtime.NumCPU()}
 	cmd := &cobra.Command{
 		Use:   "join INVITATION",
 		Short: "Make this machine a node",
@@ -163,8 +164,7 @@ and with its OpenCode and git credentials. With --capacity 0, none can.`,
 			return a.confirm(node, "Joined as %s, with a capacity of %d.", node.Name, node.Capacity)
 		},
 	}
-	cmd.Flags().IntVar(&membership.Capacity, "capacity", runtime.NumCPU(), "Take jobs while fewer than `N` sessions work; 0 only submits and watches")
-	cmd.Flags().Lookup("capacity").DefValue = "one a CPU"
+	cmd.Flags().Var(countFlag(func(n int) { membership.Capacity = n }), "capacity", "Take jobs while fewer than `N` sessions work (default one a CPU)")
 	cmd.Flags().StringArrayVar(&membership.Labels, "label", nil, "Also take the jobs that need `LABEL`; repeatable")
 	return cmd
 }

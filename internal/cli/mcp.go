@@ -52,7 +52,7 @@ approves a request or loosens a policy. The sessions outlive the server.`,
 	flags := cmd.Flags()
 	a.profileFlag(cmd, &job.Profile)
 	policyFlag(cmd, &job.Policy)
-	flags.StringVar(&job.Model, "model", "", "Use the model `PROVIDER/MODEL`, unless a call names one")
+	modelFlag(cmd, &job.Model, "Use the model `PROVIDER/MODEL`, unless a call names one")
 	flags.Var(costLimit(&job.MaxCostUSD), "max-cost", "End each turn once it has cost `USD`")
 	flags.BoolVar(&job.Fleet, "fleet", false, "Put each job on the fleet's queue")
 	flags.BoolVar(&announce, "announce", false, "Only name the tools, for a session that delegates")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"time"
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/config"
@@ -19,7 +18,7 @@ func (a *app) runAlone(ctx context.Context, opts *runOptions) (err error) {
 		return ocrun.ErrRefused.Errorf("--no-daemon is for when nobody is there: use --mode server or headless")
 	}
 	// No inbox can see its requests.
-	job.ApprovalTimeout = ocrun.Duration(time.Millisecond)
+	job.ApprovalTimeout = config.AtOnce
 	slog.SetLogLoggerLevel(slog.LevelWarn) // the daemon's log is our standard error
 	started := false
 	kept, failure := daemon.RunPrivately(ctx, a.client.Env, func(env []string) {

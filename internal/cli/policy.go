@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,11 @@ whatever the effect. One argument is a shell line; several are one command's wor
 	subject("read", "PATH", policy.FileRead, "Check reading a file")
 	subject("write", "PATH", policy.FileWrite, "Check writing a file")
 	subject("fetch", "URL", policy.NetFetch, "Check fetching an address")
-	cmd.MarkFlagsMutuallyExclusive("read", "write", "fetch")
+	excludes(cmd, "read", "write", "fetch")
+	excludes(cmd, "write", "fetch")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w: if it belongs to the command, put -- before that", err)
+	})
 	directoryFlag(cmd, &query.Directory)
 	policyFlag(cmd, &query.Policy)
 	a.profileFlag(cmd, &query.Profile)

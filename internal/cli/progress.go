@@ -32,6 +32,7 @@ type progress struct {
 	usage    ocrun.Usage
 	lastCall string          // the id of the call on the last line
 	said     strings.Builder // the text shown since the last tool call
+	saidLast string          // the text before that call
 	warned   map[string]bool
 	midLine  bool             // streamed text has left its line open
 	listing  bool             // the last line was ours, not the model's
@@ -205,6 +206,7 @@ func (p *progress) detail(event ocrun.Event, with style, text string) {
 func (p *progress) endParagraph() {
 	if p.said.Len() > 0 {
 		p.line("")
+		p.saidLast = p.said.String()
 		p.said.Reset()
 		p.listing = false
 	}
@@ -232,11 +234,11 @@ func (p *progress) text(piece string) {
 	p.midLine, p.listing, p.lastCall = !strings.HasSuffix(piece, "\n"), false, ""
 }
 
-// endedWith reports whether the last thing shown was this answer, whole.
+// endedWith reports whether the last text shown was this answer, whole.
 func (p *progress) endedWith(answer string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return strings.HasSuffix(strings.TrimSpace(p.said.String()), strings.TrimSpace(answer))
+	return strings.HasSuffix(strings.TrimSpace(cmp.Or(p.said.String(), p.saidLast)), strings.TrimSpace(answer))
 }
 
 // warn shows each warning once: a Receipt, an event and a Result may all carry it.

@@ -84,6 +84,8 @@ func TestAnswerCountsAsShownOnlyIfItStreamedWhole(t *testing.T) {
 	view.observe(ocrun.Event{Type: ocrun.EventText, Text: "second half\n"})
 	equal(t, "whole", view.endedWith("second half"), true)
 	equal(t, "with a gap", view.endedWith("first half, second half"), false)
+	view.observe(ocrun.Event{Type: ocrun.EventToolStarted, Tool: &ocrun.ToolCall{Name: "bash"}})
+	equal(t, "before the call that was cut short", view.endedWith("second half"), true)
 }
 
 func TestProgressWaitsWhileAPersonIsAsked(t *testing.T) {

@@ -7,10 +7,8 @@ import (
 )
 
 func newRewindCommand(a *app) *cobra.Command {
-	var opts struct {
-		to    int
-		force bool
-	}
+	const beforeLast = -1
+	to, force := beforeLast, false
 	cmd := a.onSession(&cobra.Command{
 		Use:   "rewind ID",
 		Short: "Take a session's conversation and files back to an earlier turn",
@@ -18,7 +16,7 @@ func newRewindCommand(a *app) *cobra.Command {
 Without --to, the last turn is undone. "ocrun show" lists the turns.`,
 		Example: "  ocrun rewind last\n  ocrun rewind last --to 2",
 	}, func(ctx context.Context, id string) error {
-		rewound, err := a.client.Rewind(ctx, id, opts.to, opts.force)
+		rewound, err := a.client.Rewind(ctx, id, to, force)
 		if err != nil {
 			return err
 		}
@@ -27,7 +25,7 @@ Without --to, the last turn is undone. "ocrun show" lists the turns.`,
 		}
 		return a.confirm(rewound, "Rewound to turn %d, and restored %s.", rewound.Turns, count(len(rewound.Restored), "file"))
 	})
-	cmd.Flags().IntVar(&opts.to, "to", -1, "Go back to the end of `TURN`: 0 is the start, -1 the turn before the last")
-	cmd.Flags().BoolVar(&opts.force, "force", false, "Overwrite your own later edits")
+	cmd.Flags().Var(countFlag(func(n int) { to = n }), "to", "Go back to the end of `TURN`; 0 is the start")
+	cmd.Flags().BoolVar(&force, "force", false, "Overwrite your own later edits")
 	return cmd
 }

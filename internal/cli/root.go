@@ -7,12 +7,15 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/version"
 )
 
 // Command returns the tree of commands, to generate documentation from.
-func Command() *cobra.Command { return newRoot(new(app)) }
+func Command() *cobra.Command {
+	root := newRoot(new(app))
+	addBuiltIns(root)
+	return root
+}
 
 func newRoot(a *app) *cobra.Command {
 	root := parent("ocrun", "Run the OpenCode coding agent unattended")
@@ -87,26 +90,4 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 		cmd.GroupID = title
 		root.AddCommand(cmd)
 	}
-}
-
-// parent returns a command that only holds others. Left to itself, cobra would
-// answer a misspelt subcommand with the help and exit 0.
-func parent(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:                        name,
-		Short:                      short,
-		SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				return ocrun.ErrRefused.Errorf("unknown command %q: did you mean %q?", args[0], near[0])
-			}
-			return ocrun.ErrRefused.Errorf("unknown command %q", args[0])
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(children...)
-	return cmd
 }

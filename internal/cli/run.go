@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun"
+	"github.com/ocrun/ocrun/internal/config"
 )
 
 type runOptions struct {
@@ -44,24 +45,21 @@ the settings. A signal interrupts the turn: only --detach outlives the caller.`,
 	choiceFlag(cmd, (*string)(&job.Mode), "mode", "Drive OpenCode in `MODE`: server, headless or terminal",
 		ocrun.ModeServer, ocrun.ModeHeadless, ocrun.ModeTerminal)
 	flags.BoolVar(&job.Tmux, "tmux", false, "Show the session's turns in a tmux window")
-	flags.StringVar(&job.Model, "model", "", "Use the model `PROVIDER/MODEL`")
+	modelFlag(cmd, &job.Model, "Use the model `PROVIDER/MODEL`")
 	flags.StringVar(&job.Variant, "variant", "", "Use the model's variant `NAME`, such as a reasoning effort")
 	flags.StringVar(&job.Agent, "agent", "", "Use OpenCode's agent `NAME`")
 	policyFlag(cmd, &job.Policy)
 	// Zero would mean the default, where the user asks for no waiting at all.
-	flags.Var(durationFlag(func(d time.Duration) { job.ApprovalTimeout = ocrun.Duration(max(d, time.Millisecond)) }),
+	flags.Var(durationFlag(func(d time.Duration) { job.ApprovalTimeout = max(ocrun.Duration(d), config.AtOnce) }),
 		"approval-timeout", "Deny a call that nobody approves in time (default 3m)")
 	flags.StringVar(&job.Check, "check", "", "Send the agent back to work until `COMMAND` passes")
 	flags.BoolVar(&job.Declare, "declare", false, "Make the agent declare why it stops")
-	flags.IntVar(&job.Retry, "retry", 0, "Continue up to `N` times after a crash, an outage or a quota reset")
+	flags.Var(countFlag(func(n int) { job.Retry = n }), "retry", "Continue up to `N` times after a crash, an outage or a quota reset")
 	flags.BoolVar(&job.Fleet, "fleet", false, "Put the job on the fleet's queue")
 	flags.StringArrayVar(&job.Labels, "label", nil, "With --fleet, require a node that has `LABEL`; repeatable")
-	flags.BoolVar(&opts.noDaemon, "no-daemon", false, "Run inside this process and leave nothing running, as in CI; deny what needs a person")
+	flags.BoolVar(&opts.noDaemon, "no-daemon", false, "Leave nothing running, and ask nobody, as in CI")
 	opts.addFlags(cmd, &job.Prompt)
-	for _, outlasting := range []string{"detach", "tmux", "fleet", "key"} {
-		cmd.MarkFlagsMutuallyExclusive("no-daemon", outlasting)
-	}
-
+	excludes(cmd, "no-daemon", "detach", "tmux", "fleet", "key")
 	completeFlag(cmd, "account", a.complete(a.accountNames))
 	return cmd
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"log"
 	"log/slog"
 	"os"
@@ -44,10 +45,14 @@ func newDaemonServeCommand() *cobra.Command {
 				return err
 			}
 			err := daemon.Run(cmd.Context(), options)
-			if background && errors.Is(err, daemon.ErrRunning) {
+			switch {
+			case !errors.Is(err, daemon.ErrRunning):
+				return err
+			case background:
 				return nil
+			default:
+				return fmt.Errorf("%w: `ocrun daemon stop` ends it", err)
 			}
-			return err
 		},
 	}
 	cmd.Flags().BoolVar(&background, "background", false, "as a client starts it")

@@ -32,7 +32,7 @@ Without a terminal, and with --json, it only reports unless --yes is given.`,
 	directoryFlag(cmd, &opts.dir)
 	cmd.Flags().BoolVarP(&opts.yes, "yes", "y", false, "Trust it without asking")
 	cmd.Flags().BoolVar(&opts.revoke, "revoke", false, "Withdraw the trust")
-	cmd.MarkFlagsMutuallyExclusive("yes", "revoke")
+	excludes(cmd, "yes", "revoke")
 	return cmd
 }
 

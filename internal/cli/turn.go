@@ -34,7 +34,7 @@ func (o *turnOptions) addFlags(cmd *cobra.Command, prompt *ocrun.Prompt) {
 	flags.Var(countLimit(&prompt.MaxSteps), "max-steps", "End the turn after so many model calls (default 1000)")
 	flags.Var(timeLimit(&prompt.Timeout), "timeout", "End the turn after this long (default 2h)")
 	flags.Var(timeLimit(&prompt.IdleTimeout), "idle-timeout", "End the turn when the model is silent this long (default 10m)")
-	cmd.MarkFlagsMutuallyExclusive("detach", "stream")
+	excludes(cmd, "detach", "stream")
 }
 
 // takeTurn submits a message and, unless it is detached, sees its turn through.
@@ -89,10 +89,13 @@ func (a *app) conclude(opts *turnOptions, view *progress, result ocrun.Result) (
 	default:
 		a.stdout.document(answer(result))
 	}
-	if a.stderr.terminal && !opts.quiet {
+	summed := a.stderr.terminal && !opts.quiet
+	if summed {
 		a.stderr.println("\n" + a.stderr.summary(result))
 	}
-	a.explain("", result)
+	if !summed || result.Error != nil {
+		a.explain("", result)
+	}
 	return errors.Join(err, exitWith(result.Outcome.ExitCode()))
 }
 
@@ -105,7 +108,7 @@ func answer(result ocrun.Result) string {
 	return result.Text
 }
 
-// explain says why a turn did not end well. Nothing silences it.
+// explain says why a turn did not end well. -q does not silence it.
 func (a *app) explain(session string, result ocrun.Result) {
 	if result.Outcome == ocrun.OutcomeOK {
 		return

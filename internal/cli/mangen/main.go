@@ -28,6 +28,5 @@ func generate(dir string) error {
 	}
 	root := cli.Command()
 	root.DisableAutoGenTag = true
-	root.InitDefaultCompletionCmd()
 	return doc.GenManTree(root, &doc.GenManHeader{Section: "1", Source: "ocrun", Manual: "ocrun manual"}, dir)
 }
