@@ -76,6 +76,7 @@ func fleetFaults(team *fleetTeam, jobs, capacity int, scheme string, addresses [
 	team.slowly("their sessions read unknown", func() bool {
 		return !slices.ContainsFunc(append(on("cut"), on("killed")...), func(s ocrun.Session) bool { return s.Liveness != ocrun.LivenessUnknown })
 	})
+	u.contains(fmt.Sprint(ask[ocrun.CostReport](u, "cost").Missing), "the node cut", "the node killed")
 	prompt, letter := model.Prompt(oc.Text("Got it."))
 	u.contains(u.ocrun("send", "-d", stranded[0].ID, prompt).stderr.String(), "waits")
 

@@ -69,6 +69,14 @@ func TestFleet(t *testing.T) {
 	team.ocrun("show", lost.ID).refused("closed")
 	builder.ok("fleet", "leave", "--force")
 	builder.ocrun("fleet", "join", invitation).refused("refuses the credential")
+
+	known := ask[ocrun.CostReport](team.user, "cost")
+	equal(team.user, "the nodes that are missed: the stopped one, and not the revoked", len(known.Missing), 1)
+	team.killHub()
+	team.eventually("the hub is missed", func() bool { _, err := team.client().Nodes(team.ctx); return err != nil })
+	partial := team.ocrun("cost", "--json")
+	equal(team.user, "the cost as last seen", *decode[ocrun.CostReport](partial).TotalUSD, *known.TotalUSD)
+	team.contains(partial.stderr.String(), "missing or out of date", "cannot reach the fleet's hub")
 }
 
 func fleetJobLife(team *fleetTeam, builder *user) {
@@ -102,7 +110,8 @@ func fleetJobLife(team *fleetTeam, builder *user) {
 	u.contains(u.ok("events", id, "--json"), `"turn.ended"`)
 	u.contains(u.ok("transcript", id), "Done.", "Again.")
 	u.contains(u.ok("audit", id), "poem.txt")
-	equal(u, "the cost in steps", inSteps(*ask[ocrun.CostReport](u, "cost").TotalUSD), 5)
+	cost := ask[ocrun.CostReport](u, "cost")
+	equal(u, "the cost in steps, and what it lacks", fmt.Sprint(inSteps(*cost.TotalUSD), cost.Missing), "5 []")
 	u.contains(fleetConsole(u, "sessions/"+id), "Again.", "@ builder")
 	u.ocrun("fork", id).refused("own node")
 

@@ -79,22 +79,6 @@ func (f *Fleet) Elsewhere(ctx context.Context) ([]ocrun.Session, error) {
 	return nil, nil
 }
 
-// Sessions adds the rest of the fleet's sessions to this machine's, the newest first.
-func (f *Fleet) Sessions(ctx context.Context, own []ocrun.Session) ([]ocrun.Session, error) {
-	m := f.member.Load()
-	if m == nil {
-		return own, nil
-	}
-	others, err := m.elsewhere(ctx)
-	listed := map[string]bool{}
-	for _, session := range own {
-		listed[session.ID] = true
-	}
-	all := append(own, slices.DeleteFunc(others, func(s ocrun.Session) bool { return listed[s.ID] })...)
-	slices.SortStableFunc(all, func(a, b ocrun.Session) int { return b.Created.Compare(a.Created) })
-	return all, err
-}
-
 // requests returns what waits for a person, here and on the nodes that answer.
 func (m *member) requests(ctx context.Context) ([]ocrun.Request, error) {
 	requests, err := m.local().Requests(ctx, "")
@@ -119,17 +103,18 @@ func (m *member) requests(ctx context.Context) ([]ocrun.Request, error) {
 	return requests, nil
 }
 
-// Ledger yields what other nodes have spent on this machine's jobs since a time.
+// Ledger yields what other nodes have spent on this machine's jobs since a time, as
+// far as that is known, and an [ocrun.ErrUnavailable] for each part that is not.
 func (f *Fleet) Ledger(ctx context.Context, since time.Time) iter.Seq2[store.Spend, error] {
 	return func(yield func(store.Spend, error) bool) {
 		m := f.member.Load()
 		if m == nil || !m.submitted.any() {
 			return
 		}
-		// A total that silently lacked them would be wrong.
-		if _, err := m.survey(ctx); err != nil {
-			yield(store.Spend{}, err)
-			return
+		for _, gap := range m.refreshSpends(ctx) {
+			if !yield(store.Spend{}, gap) {
+				return
+			}
 		}
 		for _, spend := range m.bus.Spends() {
 			if !spend.Time.Before(since) && !yield(spend, nil) {
@@ -137,6 +122,28 @@ func (f *Fleet) Ledger(ctx context.Context, since time.Time) iter.Seq2[store.Spe
 			}
 		}
 	}
+}
+
+// refreshSpends has the nodes report, and says whose spending may be missing all the same.
+func (m *member) refreshSpends(ctx context.Context) (gaps []error) {
+	nodes, err := m.survey(ctx)
+	if ctx.Err() != nil {
+		return []error{context.Cause(ctx)}
+	} else if err != nil {
+		return []error{ocrun.ErrUnavailable.Errorf("what other nodes have spent on this machine's jobs is missing or out of date: %v", err)}
+	}
+	working := map[string]bool{}
+	for _, listing := range m.bus.Listings() {
+		if listing.Submitter == m.bus.Name {
+			working[listing.Node] = true
+		}
+	}
+	for _, node := range nodes {
+		if working[node.Name] && !node.Self && node.Liveness == ocrun.LivenessUnknown {
+			gaps = append(gaps, ocrun.ErrUnavailable.Errorf("what the node %s has lately spent on this machine's jobs may be missing: it does not answer", node.Name))
+		}
+	}
+	return gaps
 }
 
 // Changes adds the changes of the fleet's sessions to this machine's.
