@@ -126,3 +126,11 @@ func TestShellLineKeepsWordsApart(t *testing.T) {
 	equal(t, "error", err, nil)
 	equal(t, "line", line, `X='a b' sh -c 'touch m; ls' ''`)
 }
+
+func TestRetryZeroIsNotLeftToTheSettings(t *testing.T) {
+	for flag, want := range map[string]int{"--retry=0": ocrun.NoRetry, "--retry=2": 2, "-q": 0} {
+		r := newRig(t)
+		r.exits(0, "run", "-d", flag, "go")
+		equal(t, flag, r.job.Retry, want)
+	}
+}

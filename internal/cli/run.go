@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -54,7 +55,7 @@ the settings. A signal interrupts the turn: only --detach outlives the caller.`,
 		"approval-timeout", "Deny a call that nobody approves in time (default 3m)")
 	flags.StringVar(&job.Check, "check", "", "Send the agent back to work until `COMMAND` passes")
 	flags.BoolVar(&job.Declare, "declare", false, "Make the agent declare why it stops")
-	flags.Var(countFlag(func(n int) { job.Retry = n }), "retry", "Continue up to `N` times after a crash, an outage or a quota reset")
+	flags.Var(countFlag(func(n int) { job.Retry = cmp.Or(n, ocrun.NoRetry) }), "retry", "Continue up to `N` times after a crash, an outage or a quota reset")
 	flags.BoolVar(&job.Fleet, "fleet", false, "Put the job on the fleet's queue")
 	flags.StringArrayVar(&job.Labels, "label", nil, "With --fleet, require a node that has `LABEL`; repeatable")
 	flags.BoolVar(&opts.noDaemon, "no-daemon", false, "Leave nothing running, and ask nobody, as in CI")

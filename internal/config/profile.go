@@ -226,7 +226,7 @@ func (p Profile) validate() error {
 		return fmt.Errorf("the model %q is not of the form provider/model: `opencode models` lists them", p.Model)
 	case math.IsInf(p.MaxCostUSD, 0) || !(p.MaxCostUSD >= 0):
 		return errors.New("max_cost must be an amount of dollars, such as 5.0")
-	case p.MaxSteps < 0 || p.Retry < never || p.MaxDepth < 0 || p.MaxAgents < 0:
+	case p.MaxSteps < 0 || p.Retry < ocrun.NoRetry || p.MaxDepth < 0 || p.MaxAgents < 0:
 		return errors.New("max_steps, retry, max_depth and max_agents cannot be negative")
 	}
 	for name, server := range p.MCP {

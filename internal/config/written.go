@@ -12,10 +12,7 @@ import (
 	"github.com/ocrun/ocrun"
 )
 
-// never is the retry of those who wrote 0, which would otherwise mean "no opinion".
-const never = -1
-
-// AtOnce is the approval timeout of those who wrote 0.
+// AtOnce is the approval timeout of those who wrote 0, which would mean "no opinion".
 const AtOnce = ocrun.Duration(time.Millisecond)
 
 // readAsWritten takes from the text what decoding it has lost: which zeros
@@ -72,7 +69,7 @@ func (p *Profile) markWritten(key string) error {
 	case slices.Contains([]string{"max_cost", "max_steps", "timeout", "idle_timeout", "max_depth", "max_agents"}, key):
 		return ErrZeroLimit
 	case key == "retry":
-		p.Retry = never
+		p.Retry = ocrun.NoRetry
 	case key == "approval_timeout":
 		p.ApprovalTimeout = AtOnce
 	case field.Kind() == reflect.String || field.Kind() == reflect.Bool:
