@@ -3,82 +3,116 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
-
-	"github.com/ocrun/ocrun"
-	"github.com/ocrun/ocrun/internal/store"
-	"github.com/ocrun/ocrun/ocruntest"
 )
 
-// timings are one size's times, by command.
-type timings struct {
-	names []string
-	took  map[string]time.Duration
-}
-
-func (t *timings) add(name string, rounds int, work func()) {
-	t.names = append(t.names, name)
-	t.took[name] = race(0, rounds, work)[0]
-}
-
-// benchCommands times the other commands on small inputs and on large ones.
+// benchCommands times the other commands through each door, on small inputs and on large ones.
 func benchCommands(r *rig) {
-	small := r.commands(20, 1<<10, 100)
-	large := r.commands(50_000, 10<<20, 1_000_000)
-	row("", "small", "%12s", "large")
-	for _, name := range small.names {
-		row(name, ms(small.took[name]), "%12s", ms(large.took[name]))
+	few := size{files: 20, sessions: 10, messages: 30, outputBytes: 1 << 10, auditEntries: 100, foreign: 2}
+	many := size{files: 50_000, sessions: 10_000, messages: 5000, outputBytes: 10 << 20, auditEntries: 1_000_000, foreign: 1000}
+	fmt.Printf("  small: %+v\n  large: %+v\n", few, many)
+	check(withRig(r.ctx, r.home.Dir+"-large", r.binary, r.home.OpenCode, func(other *rig) {
+		small, large := newWorld(r, few), newWorld(other, many)
+		defer small.closeDoors()
+		defer large.closeDoors()
+		fmt.Println("  Each cell has the ms for small and for large, and their ratio. Peak is the memory of a new daemon, for large.")
+		printCells("", []string{"CLI", "Go client", "HTTP", "MCP", "console"}, "peak")
+		small.restart()
+		for _, c := range readings() {
+			large.restart()
+			printCells(c.name, c.compare(small, large), mb(peakMemory(large.pid)))
+		}
+		for _, c := range actions() {
+			printCells(c.name, c.compare(small, large), "")
+		}
+	}))
+}
+
+func printCells(name string, cells []string, last string) {
+	line := fmt.Sprintf("  %-26s", name)
+	for _, cell := range cells {
+		line += fmt.Sprintf("|%20s ", cell)
+	}
+	fmt.Println(strings.TrimRight(line+"| "+last, " "))
+}
+
+// command is one piece of work, as each door that has it is asked for it.
+type command struct {
+	name string
+	// The forms of these are those of [world.viaCLI] and its like.
+	cli, http, mcp, console string
+	client                  func(*world) error
+	// want is in every door's reply, unless the work has not been done.
+	want string
+	// before is not timed, and after is.
+	before, after func(*world)
+}
+
+// compare returns a cell for each door.
+func (c command) compare(small, large *world) (cells []string) {
+	for _, door := range []func(*world){
+		c.through((*world).viaCLI, c.cli), c.throughClient(), c.through((*world).viaHTTP, c.http),
+		c.through((*world).viaMCP, c.mcp), c.through((*world).viaConsole, c.console),
+	} {
+		var cell string
+		if door != nil {
+			var a, b float64
+			if err := attempt(func() { a, b = c.median(small, door), c.median(large, door) }); err != nil {
+				check(fmt.Errorf("%s: %w", c.name, err))
+			}
+			cell = fmt.Sprintf("%6s %6s %5sx", rounded(a), rounded(b), rounded(b/a))
+		}
+		cells = append(cells, cell)
+	}
+	return cells
+}
+
+func rounded(figure float64) string {
+	if figure < 9.95 {
+		return fmt.Sprintf("%.1f", figure)
+	}
+	return fmt.Sprintf("%.0f", figure)
+}
+
+func (c command) through(via func(*world, string, io.Writer), line string) func(*world) {
+	if line == "" {
+		return nil
+	}
+	return func(w *world) {
+		reply := &watcher{want: []byte(c.want)}
+		if via(w, line, reply); !reply.seen && c.want != "" {
+			check(fmt.Errorf("the reply to %q lacks %q", line, c.want))
+		}
 	}
 }
 
-func (r *rig) commands(files, outputBytes, auditEntries int) timings {
-	dir, t := r.repo(files), timings{took: map[string]time.Duration{}}
-	cli := func(args ...string) func() {
-		return func() {
-			cmd := r.home.Command(r.ctx, dir, r.binary, args...)
-			cmd.Stdout = io.Discard
-			output(cmd)
-		}
-	}
-	turn := func(step ocruntest.Step, args ...string) func() {
-		return func() {
-			prompt, _ := r.model.Prompt(step, ocruntest.Text("Done."))
-			r.ocrun(dir, append(args, prompt)...)
-		}
-	}
-	edit := ocruntest.Shell("date +%N >> pkg0/file0.go")
-	turn(edit, "run")()
-	r.fill(func(tx *store.Tx) error {
-		for i := range auditEntries {
-			must(tx.AddAudit(ocrun.AuditEntry{
-				Time: time.Now(), Session: fmt.Sprint("closed", i/100), Tool: "shell", Capability: "shell.exec", Summary: "go test ./...",
-				Arguments: []byte(`{"command":"go test ./..."}`), Rule: "workspace:1", Verdict: "allow", DecidedBy: "policy", Ended: "ok",
-			}))
-		}
+func (c command) throughClient() func(*world) {
+	if c.client == nil {
 		return nil
-	})
-	for range 10 { // a new server is slow
-		turn(ocruntest.Read("AGENTS.md"), "run")()
 	}
+	return func(w *world) { check(c.client(w)) }
+}
 
-	t.add("run, reading", 5, turn(ocruntest.Read("AGENTS.md"), "run"))
-	t.add("run, with much output", 3, turn(ocruntest.Shell(fmt.Sprintf("yes 0123456789 | head -c %d", outputBytes)), "run"))
-	t.add("run, editing", 5, turn(edit, "run"))
-	t.add("send, editing", 5, turn(edit, "send", "last"))
-	for _, command := range []string{
-		"ls", "show last", "wait last", "events last", "diff last", "transcript last", "search Done", "cost", "approvals",
-		"audit last", "audit --verdict deny", "audit --last 100", "policy check -- git push", "doctor", "daemon status",
-	} {
-		t.add(command, 3, cli(strings.Fields(command)...))
+// median is in milliseconds. Slow work gets fewer rounds, and of two the
+// quicker counts, since the first may have warmed something up.
+func (c command) median(w *world, door func(*world)) float64 {
+	const mostRounds, enough, slow = 7, 400 * time.Millisecond, 3 * time.Second
+	var times []time.Duration
+	for began := time.Now(); len(times) < mostRounds; {
+		if c.before != nil {
+			c.before(w)
+		}
+		times = append(times, timed(func() {
+			if door(w); c.after != nil {
+				c.after(w)
+			}
+		}))
+		if spent := time.Since(began); spent > slow || spent > enough && len(times) > 1 {
+			break
+		}
 	}
-	t.add("audit --csv", 1, cli("audit", "--csv"))
-	t.add("rewind", 3, cli("rewind", "last"))
-	t.add("fork", 3, cli("fork", "last"))
-	output(r.home.Command(r.ctx, dir, "git", "checkout", "."))
-	t.add("run -w", 1, turn(edit, "run", "-w"))
-	t.add("diff, in a worktree", 3, cli("diff", "last"))
-	t.add("merge", 1, cli("merge", "last"))
-	t.add("close", 1, cli("close", "last"))
-	return t
+	slices.Sort(times)
+	return times[(len(times)-1)/2].Seconds() * 1000
 }

@@ -18,6 +18,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/ocrun/ocrun/ocruntest"
 )
@@ -43,9 +44,11 @@ var benchmarks = []benchmark{
 
 func main() {
 	log.SetFlags(0)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if err := run(ctx, os.Args[1:]); err != nil {
+	if err := run(ctx, os.Args[1:]); ctx.Err() != nil {
+		log.Fatal("interrupted")
+	} else if err != nil {
 		log.Fatal(err)
 	}
 }

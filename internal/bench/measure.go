@@ -64,13 +64,17 @@ func (r *rig) processes() (pids []int) {
 }
 
 // memory returns a field of a process's smaps_rollup, such as "Pss:", in bytes.
-func memory(pid int, field string) int {
-	rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)) // it may just have ended
-	var kilobytes int
-	if _, rest, ok := strings.Cut(string(rollup), "\n"+field); ok {
-		_, _ = fmt.Sscan(rest, &kilobytes)
+func memory(pid int, field string) int { return kilobytes(pid, "smaps_rollup", field) << 10 }
+
+// peakMemory returns the most that a process has held, in bytes.
+func peakMemory(pid int) int { return kilobytes(pid, "status", "VmHWM:") << 10 }
+
+func kilobytes(pid int, file, field string) (figure int) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file)) // it may just have ended
+	if _, rest, ok := strings.Cut(string(text), "\n"+field); ok {
+		_, _ = fmt.Sscan(rest, &figure)
 	}
-	return kilobytes << 10
+	return figure
 }
 
 // peak runs work, and returns its time and the most memory that the home's

@@ -73,6 +73,17 @@ func withRig(ctx context.Context, dir, binary string, oc ocruntest.OpenCode, wor
 
 func (r *rig) major() int { return r.home.OpenCode.Major }
 
+// userStore is the database of the home's own OpenCode.
+func (r *rig) userStore() string { return paths.UserStore(r.home.Env) }
+
+func (r *rig) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+		check(r.ctx.Err())
+	}
+}
+
 // repo makes a repository of so many files.
 func (r *rig) repo(files int) string {
 	content := map[string]string{"AGENTS.md": "Keep changes small.\n"}

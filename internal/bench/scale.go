@@ -16,42 +16,39 @@ import (
 	"github.com/ocrun/ocrun/internal/store"
 )
 
-// fill writes to ocrun's store while no daemon runs.
-func (r *rig) fill(change func(*store.Tx) error) {
-	r.ocrun("/", "daemon", "stop")
-	db := must(store.Open(r.ctx, r.layout.Store()))
-	check(errors.Join(db.Write(change), db.Close()))
-}
-
-// addSleepers copies a directory's newest session.
-func (r *rig) addSleepers(dir string, count int) {
-	r.fill(func(tx *store.Tx) error {
-		sess := must(tx.Session(must(tx.Newest(dir))))
-		var spec json.RawMessage
-		check(tx.Spec(sess.ID, &spec))
-		sess.Project = "/elsewhere"
-		for i := range count {
-			sess.ID = fmt.Sprintf("z%09d", i)
-			check(tx.AddSession(sess, spec))
-		}
-		return nil
-	})
-}
-
 func benchSleeping(r *rig) {
 	dir := r.repo(20)
 	r.job(r.ocrunRun(), dir, 1, 0)
-	r.addSleepers(dir, 10_000)
+	r.fill(func(tx *store.Tx) {
+		copies := copier(tx, must(tx.Newest(dir)))
+		for i := range 10_000 {
+			copies(fmt.Sprintf("z%09d", i), fmt.Sprintf("ses_%026d", i))
+		}
+	})
 	client := r.client(dir)
 	defer client.Close()
 	pid := must(client.Status(r.ctx)).PID
 	row("the daemon's memory, 10,000 sessions", mb(memory(pid, "Rss:")), "")
-	times := race(1, 9, func() { r.ocrun(dir, "ls") }, func() { r.ocrun(dir, "ls", "--json") })
+	// The output goes to a file, so that this process takes no core to read it.
+	listing := filepath.Join(r.home.Dir, "listing")
+	list := func(args ...string) func() {
+		return func() {
+			file, cmd := must(os.Create(listing)), r.home.Command(r.ctx, dir, r.binary, args...)
+			defer file.Close()
+			cmd.Stdout = file
+			output(cmd)
+		}
+	}
+	times := race(1, 15, list("ls"), list("ls", "--json"))
+	var listed []ocrun.Session
+	if check(json.Unmarshal(must(os.ReadFile(listing)), &listed)); len(listed) != 10_001 {
+		check(fmt.Errorf("ls has listed %d sessions", len(listed)))
+	}
 	row("ls", ms(times[0]), "")
 	row("ls --json", ms(times[1]), "")
-	time.Sleep(time.Second)
+	r.pause(time.Second)
 	before, _ := cpu(pid)
-	time.Sleep(10 * time.Second)
+	r.pause(10 * time.Second)
 	after, _ := cpu(pid)
 	row("its memory after those", mb(memory(pid, "Rss:")), "")
 	row("its CPU in ten idle seconds", ms(after-before), "")
@@ -74,8 +71,7 @@ func (r *rig) ccusage() string {
 
 func benchHistory(r *rig) {
 	dir, ccusage := r.repo(1), r.ccusage()
-	path := filepath.Join(r.home.Dir, ".local", "share", "opencode", "opencode.db")
-	check(os.MkdirAll(filepath.Dir(path), 0o700))
+	path := r.userStore()
 	stored := must(storegen.Write(r.ctx, path, storegen.Spec{Major: r.major(), Sessions: 2000, Calls: 20, Directory: dir}))
 	id := stored.IDs[len(stored.IDs)/2]
 	export := []string{"export", id}
@@ -106,6 +102,31 @@ func benchHistory(r *rig) {
 	row("transcript", ms(times[2]), "")
 	versus("opencode export", times[3], times[2])
 	row("a search of everything", ms(times[4]), "")
+
+	scans := [][]string{{"cost", "--all"}, {"search", "--all", storegen.Needle}}
+	var usual []string
+	for _, args := range scans {
+		_, peak := r.withNewDaemon(dir, args...)
+		usual = append(usual, mb(peak))
+	}
+	r.ocrun("/", "daemon", "stop")
+	check(os.RemoveAll(filepath.Dir(path)))
+	must(storegen.Write(r.ctx, path, storegen.Spec{Major: r.major(), Sessions: 20_000, Calls: 20, Directory: dir, NoLog: true}))
+	row("ten times as many", mb(int(must(os.Stat(path)).Size())), "")
+	for i, args := range scans {
+		took, peak := r.withNewDaemon(dir, args...)
+		row(strings.Join(args[:2], " "), ms(took), "the daemon's peak is %s, and was %s", mb(peak), usual[i])
+	}
+}
+
+// withNewDaemon runs a command, and returns its time and the most memory that its daemon held.
+func (r *rig) withNewDaemon(dir string, args ...string) (took time.Duration, peak int) {
+	r.ocrun("/", "daemon", "stop")
+	client := r.client(dir)
+	defer client.Close()
+	pid := must(client.Status(r.ctx)).PID
+	took = timed(func() { r.ocrun(dir, args...) })
+	return took, peakMemory(pid)
 }
 
 // benchPackages runs the Go benchmarks that have a target.

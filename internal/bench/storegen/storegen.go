@@ -37,8 +37,16 @@ type Spec struct {
 	Calls int
 	// OutputBytes is the mean size of a tool's output: 1,700 by default.
 	OutputBytes int
+	// FirstOutputBytes, if set, is the size of each session's first.
+	FirstOutputBytes int
 	// Directory is where the sessions ran: /home/user/project by default.
 	Directory string
+	// Model is a provider/model for every session, in place of three real ones.
+	Model string
+	// NoLog leaves out the event log of 1.x, which is half of its store.
+	NoLog bool
+	// Seed tells the ids of two stores apart.
+	Seed uint64
 }
 
 // Summary is what a store holds.
@@ -48,8 +56,9 @@ type Summary struct {
 	CostUSD float64
 }
 
-// Write makes a store at path, which must not exist.
-func Write(ctx context.Context, path string, spec Spec) (summary Summary, err error) {
+// Write makes a store at path, which must not exist. More adds sessions of other
+// shapes, with the Major and the Seed of the first.
+func Write(ctx context.Context, path string, spec Spec, more ...Spec) (summary Summary, err error) {
 	schema, err := schemas.ReadFile(fmt.Sprintf("v%d.sql", spec.Major))
 	if err != nil {
 		return summary, fmt.Errorf("no schema for OpenCode %d.x", spec.Major)
@@ -77,20 +86,22 @@ func Write(ctx context.Context, path string, spec Spec) (summary Summary, err er
 		return summary, err
 	}
 
-	spec.OutputBytes, spec.Directory = cmp.Or(spec.OutputBytes, 1700), cmp.Or(spec.Directory, "/home/user/project")
 	g := &generator{
-		Spec: spec, tx: tx, statements: map[string]*sql.Stmt{}, random: rand.New(rand.NewPCG(1, 2)),
+		tx: tx, statements: map[string]*sql.Stmt{}, random: rand.New(rand.NewPCG(1, 2+spec.Seed)),
 		now: time.Date(2026, time.January, 5, 9, 0, 0, 0, time.UTC).UnixMilli(),
 	}
 	g.exec(`INSERT INTO project (id, worktree, time_created, time_updated, sandboxes) VALUES ('global', '/', ?1, ?1, '[]')`, g.now)
-	for n := 0; n < spec.Sessions && g.err == nil; n++ {
-		s := g.session(n)
-		if spec.Major == 1 {
-			g.writeV1(s)
-		} else {
-			g.writeV2(s)
+	for _, g.Spec = range append([]Spec{spec}, more...) {
+		g.OutputBytes, g.Directory = cmp.Or(g.OutputBytes, 1700), cmp.Or(g.Directory, "/home/user/project")
+		for n := 0; n < g.Sessions && g.err == nil; n++ {
+			s := g.session(len(summary.IDs))
+			if spec.Major == 1 {
+				g.writeV1(s)
+			} else {
+				g.writeV2(s)
+			}
+			summary.IDs, summary.CostUSD = append(summary.IDs, s.id), summary.CostUSD+s.cost
 		}
-		summary.IDs, summary.CostUSD = append(summary.IDs, s.id), summary.CostUSD+s.cost
 	}
 	if g.err != nil {
 		return summary, g.err
@@ -171,12 +182,15 @@ func (s step) tokens() string {
 
 func (g *generator) session(n int) session {
 	model := [][2]string{{"anthropic", "claude-sonnet-4-5"}, {"openai", "gpt-5"}, {"anthropic", "claude-haiku-4-5"}}[n%3]
+	if g.Model != "" {
+		model[0], model[1], _ = strings.Cut(g.Model, "/")
+	}
 	g.now += g.random.Int64N(time.Hour.Milliseconds())
 	s := session{id: g.id("ses"), title: fmt.Sprintf("Task %d", n+1), created: g.now, provider: model[0], model: model[1]}
 	for i := range g.Calls {
 		call := step{
 			text: g.text(50 + g.random.IntN(300)), created: g.now + 20,
-			input: 200 + g.random.IntN(3000), written: 20 + g.random.IntN(600), cached: 8000 + 100*i,
+			input: 200 + g.random.IntN(3000), written: 20 + g.random.IntN(600), cached: 8000 + 100*(i%500),
 		}
 		g.now += 1000 + g.random.Int64N(9000)
 		call.completed, call.cost = g.now, float64(30*call.input+150*call.written+3*call.cached)/1e7
@@ -185,6 +199,9 @@ func (g *generator) session(n int) session {
 		}
 		if i%5 != 4 && i != g.Calls-1 {
 			call.command, call.output = fmt.Sprintf("go test ./internal/p%d/...", i), g.text(g.random.IntN(2*g.OutputBytes))
+			if i == 0 && g.FirstOutputBytes > 0 {
+				call.output = g.text(g.FirstOutputBytes)
+			}
 			if n == 0 && i == 0 {
 				call.output += Needle
 			}
