@@ -41,6 +41,9 @@ func (c *Client) Search(ctx context.Context, q SearchQuery) (Matches, error) {
 // Cost reports what was spent, also by sessions that have been closed.
 func (c *Client) Cost(ctx context.Context, q CostQuery) (CostReport, error) {
 	query := c.historyQuery(map[string]any{"by": string(q.By), "since": q.Since, "all": q.All, "zone": environ.Get(c.env(), "TZ")})
+	for _, by := range q.Also {
+		query += "&also=" + url.QueryEscape(string(by))
+	}
 	return call[CostReport](ctx, c, http.MethodGet, "/v1/cost?"+query, nil)
 }
 

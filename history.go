@@ -108,7 +108,9 @@ func Groupings() []Grouping { return []Grouping{BySession, ByDay, ByModel, ByPro
 
 // CostQuery asks what was spent.
 type CostQuery struct {
-	By    Grouping // BySession by default
+	By Grouping // BySession by default
+	// Also asks for further groupings, which costs less than a report for each.
+	Also  []Grouping
 	Since time.Time
 	// All adds the user's own OpenCode store.
 	All bool
@@ -124,6 +126,8 @@ type CostReport struct {
 	Consumption
 	// Rows are in order of date for [ByDay], and otherwise the dearest first.
 	Rows []CostRow `json:"rows"`
+	// Also has the rows of the further groupings that were asked for.
+	Also map[Grouping][]CostRow `json:"also,omitempty"`
 	// Missing says what the figures may lack, and why. It is empty if they are whole.
 	Missing []string `json:"missing,omitempty" doc:"What the figures may lack, such as the spending on a node of the fleet that does not answer."`
 }

@@ -72,9 +72,10 @@ func (a *API) addHistory() {
 	handle(a, operation("cost", "GET /v1/cost", "Report what was spent"),
 		func(ctx context.Context, in *struct {
 			InHistory
-			By   ocrun.Grouping `query:"by" doc:"session, day, model, project or account."`
-			Zone string         `query:"zone" doc:"The time zone of days, such as Europe/Paris: the daemon's by default."`
+			By   ocrun.Grouping   `query:"by" doc:"session, day, model, project or account."`
+			Also []ocrun.Grouping `query:"also,explode" doc:"Further groupings, from the same reading."`
+			Zone string           `query:"zone" doc:"The time zone of days, such as Europe/Paris: the daemon's by default."`
 		}) (ocrun.CostReport, error) {
-			return a.history(in.WithUserStore).Cost(ctx, ocrun.CostQuery{By: in.By, Since: in.Since, All: in.All}, in.Zone)
+			return a.history(in.WithUserStore).Cost(ctx, ocrun.CostQuery{By: in.By, Also: in.Also, Since: in.Since, All: in.All}, in.Zone)
 		})
 }

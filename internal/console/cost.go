@@ -50,16 +50,14 @@ func (c *Console) cost(r *http.Request) (view, error) {
 	v := view{template: "cost", data: data, Title: "Cost", Section: "cost"}
 	year, month, day := time.Now().Date()
 	since := time.Date(year, month, day-data.Days+1, 0, 0, 0, 0, time.Local)
-	for _, by := range []ocrun.Grouping{ocrun.ByDay, ocrun.ByModel, ocrun.ByProject, ocrun.BySession} {
-		report, err := c.client.Cost(r.Context(), ocrun.CostQuery{By: by, Since: since, All: data.All})
-		switch {
-		case err != nil:
-			return v, err
-		case by == ocrun.ByDay:
-			data.chartDays(report, since)
-		default:
-			data.Ranking = append(data.Ranking, rankingOf(report))
-		}
+	ranked := []ocrun.Grouping{ocrun.ByModel, ocrun.ByProject, ocrun.BySession}
+	report, err := c.client.Cost(r.Context(), ocrun.CostQuery{By: ocrun.ByDay, Also: ranked, Since: since, All: data.All})
+	if err != nil {
+		return v, err
+	}
+	data.chartDays(report, since)
+	for _, by := range ranked {
+		data.Ranking = append(data.Ranking, rankingOf(by, report.Also[by]))
 	}
 	return v, nil
 }
@@ -93,15 +91,15 @@ func roundUp(usd float64) float64 {
 	return math.Ceil(usd/unit) * unit
 }
 
-func rankingOf(report ocrun.CostReport) ranking {
-	shown := report.Rows[:min(rankedRows, len(report.Rows))]
-	r := ranking{Name: string(report.By), Others: len(report.Rows) - len(shown)}
+func rankingOf(by ocrun.Grouping, rows []ocrun.CostRow) ranking {
+	shown := rows[:min(rankedRows, len(rows))]
+	r := ranking{Name: string(by), Others: len(rows) - len(shown)}
 	for _, row := range shown {
 		b := bar{CostRow: row, Label: cmp.Or(row.Title, row.Key, "unknown")}
 		if dearest := amount(shown[0]); dearest > 0 {
 			b.Length = 100 * amount(row) / dearest
 		}
-		switch report.By {
+		switch by {
 		case ocrun.BySession:
 			b.Link = sessionPage(row.Key)
 		case ocrun.ByProject:

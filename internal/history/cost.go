@@ -18,19 +18,25 @@ import (
 // Cost reports what ocrun's turns cost, and if asked the user's own sessions.
 // Days are those of a time zone, such as Europe/Paris, or else the machine's.
 func (h *History) Cost(ctx context.Context, q ocrun.CostQuery, zone string) (ocrun.CostReport, error) {
-	q.By = cmp.Or(q.By, ocrun.BySession)
-	if !slices.Contains(ocrun.Groupings(), q.By) {
-		return ocrun.CostReport{}, ocrun.ErrRefused.Errorf("cost cannot be grouped by %q: choose one of %v", q.By, ocrun.Groupings())
+	groupings := []ocrun.Grouping{cmp.Or(q.By, ocrun.BySession)}
+	for _, by := range slices.Concat(groupings, q.Also) {
+		if !slices.Contains(ocrun.Groupings(), by) {
+			return ocrun.CostReport{}, ocrun.ErrRefused.Errorf("cost cannot be grouped by %q: choose one of %v", by, ocrun.Groupings())
+		}
+		if !slices.Contains(groupings, by) {
+			groupings = append(groupings, by)
+		}
 	}
 	location, err := time.LoadLocation(strings.TrimPrefix(zone, ":"))
 	if zone == "" || err != nil {
 		location = time.Local
 	}
-	t := newTally(q.By, location)
+	t := newTally(location, groupings...)
+	var missing []string
 	for spend, err := range h.sessions.Ledger(ctx, q.Since) {
 		switch {
 		case errors.Is(err, ocrun.ErrUnavailable):
-			t.missing = append(t.missing, err.Error())
+			missing = append(missing, err.Error())
 		case err != nil:
 			return ocrun.CostReport{}, err
 		default:
@@ -38,11 +44,25 @@ func (h *History) Cost(ctx context.Context, q ocrun.CostQuery, zone string) (ocr
 		}
 	}
 	if q.All {
-		if err := h.withForeign(ctx, func(a archive) error { return t.addArchive(ctx, a, q.Since) }); err != nil {
+		ours, err := h.owners(ctx)
+		if err == nil {
+			err = h.withForeign(ctx, ours, func(a archive) error { return t.addArchive(ctx, a, q.Since) })
+		}
+		if err != nil {
 			return ocrun.CostReport{}, err
 		}
 	}
-	return t.report(), nil
+	report := t.report(groupings[0])
+	report.Missing = missing
+	if len(q.Also) > 0 {
+		report.Also = map[ocrun.Grouping][]ocrun.CostRow{}
+	}
+	for _, by := range groupings {
+		if slices.Contains(q.Also, by) {
+			report.Also[by] = t.report(by).Rows
+		}
+	}
+	return report, nil
 }
 
 // Money is added up in whole units, so that the sum is the same in any order.
@@ -73,18 +93,23 @@ func (s *sum) cost() *float64 {
 
 func units(dollars float64) int64 { return int64(math.Round(dollars * unitsPerDollar)) }
 
+// tally adds up spending in several groupings at once.
 type tally struct {
-	by       ocrun.Grouping
-	location *time.Location
-	rows     map[string]*sum
-	missing  []string
+	groupings []ocrun.Grouping
+	location  *time.Location
+	rows      map[rowKey]*sum
 }
 
-func newTally(by ocrun.Grouping, location *time.Location) *tally {
-	return &tally{by: by, location: location, rows: map[string]*sum{}}
+type rowKey struct {
+	by  ocrun.Grouping
+	key string
 }
 
-func (t *tally) row(key, title string) *sum {
+func newTally(location *time.Location, groupings ...ocrun.Grouping) *tally {
+	return &tally{groupings, location, map[rowKey]*sum{}}
+}
+
+func (t *tally) row(key rowKey, title string) *sum {
 	row := t.rows[key]
 	if row == nil {
 		row = &sum{title: title}
@@ -93,19 +118,23 @@ func (t *tally) row(key, title string) *sum {
 	return row
 }
 
-// rowOf returns the row that a spending belongs in.
-func (t *tally) rowOf(s *store.Spend) *sum {
-	switch t.by {
-	case ocrun.ByDay:
-		return t.row(s.Time.In(t.location).Format(time.DateOnly), "")
-	case ocrun.ByModel:
-		return t.row(s.Model, "")
-	case ocrun.ByProject:
-		return t.row(s.Project, "")
-	case ocrun.ByAccount:
-		return t.row(cmp.Or(s.Account, "default"), "")
-	default:
-		return t.row(s.Session, s.Title)
+// add adds an amount to each row that a spending belongs in.
+func (t *tally) add(s *store.Spend, amount sum) {
+	for _, by := range t.groupings {
+		var key, title string
+		switch by {
+		case ocrun.ByDay:
+			key = s.Time.In(t.location).Format(time.DateOnly)
+		case ocrun.ByModel:
+			key = s.Model
+		case ocrun.ByProject:
+			key = s.Project
+		case ocrun.ByAccount:
+			key = cmp.Or(s.Account, "default")
+		default:
+			key, title = s.Session, s.Title
+		}
+		t.row(rowKey{by, key}, title).add(amount)
 	}
 }
 
@@ -127,7 +156,7 @@ func (t *tally) addSpend(spend store.Spend) {
 	default:
 		turn.Unpriced = turn.Steps
 	}
-	t.rowOf(&spend).add(turn)
+	t.add(&spend, turn)
 }
 
 // addArchive reads a few sessions in each snapshot: a long one would keep
@@ -142,7 +171,7 @@ func (t *tally) addArchive(ctx context.Context, a archive, since time.Time) erro
 			sessions[i] = *m.Session
 			spends[i] = store.Spend{Session: ocrun.LocatorPrefix + m.root.ID, Title: m.root.Title, Project: m.root.Directory}
 		}
-		part := newTally(t.by, t.location)
+		part := newTally(t.location, t.groupings...)
 		err := a.Calls(ctx, sessions, since, func(i int, call transcript.Call) {
 			one := sum{units: units(call.Cost), Consumption: ocrun.Consumption{Tokens: call.Tokens, Steps: 1}}
 			if !call.Priced() {
@@ -152,7 +181,7 @@ func (t *tally) addArchive(ctx context.Context, a archive, since time.Time) erro
 				one.EngagedMS = call.Took.Milliseconds()
 			}
 			spends[i].Time, spends[i].Model = call.Began, call.Model
-			part.rowOf(&spends[i]).add(one)
+			part.add(&spends[i], one)
 		})
 		merging.Lock()
 		defer merging.Unlock()
@@ -163,19 +192,21 @@ func (t *tally) addArchive(ctx context.Context, a archive, since time.Time) erro
 	})
 }
 
-func (t *tally) report() ocrun.CostReport {
+func (t *tally) report(by ocrun.Grouping) ocrun.CostReport {
 	var total sum
-	rows := make([]ocrun.CostRow, 0, len(t.rows))
+	rows := []ocrun.CostRow{}
 	for key, row := range t.rows {
-		total.add(*row)
-		rows = append(rows, ocrun.CostRow{Key: key, Title: row.title, CostUSD: row.cost(), Consumption: row.Consumption})
+		if key.by == by {
+			total.add(*row)
+			rows = append(rows, ocrun.CostRow{Key: key.key, Title: row.title, CostUSD: row.cost(), Consumption: row.Consumption})
+		}
 	}
 	unknown := -1.0
 	slices.SortFunc(rows, func(a, b ocrun.CostRow) int {
-		if dearer := cmp.Compare(*cmp.Or(b.CostUSD, &unknown), *cmp.Or(a.CostUSD, &unknown)); dearer != 0 && t.by != ocrun.ByDay {
+		if dearer := cmp.Compare(*cmp.Or(b.CostUSD, &unknown), *cmp.Or(a.CostUSD, &unknown)); dearer != 0 && by != ocrun.ByDay {
 			return dearer
 		}
 		return cmp.Compare(a.Key, b.Key)
 	})
-	return ocrun.CostReport{By: t.by, TotalUSD: total.cost(), Consumption: total.Consumption, Rows: rows, Missing: t.missing}
+	return ocrun.CostReport{By: by, TotalUSD: total.cost(), Consumption: total.Consumption, Rows: rows}
 }

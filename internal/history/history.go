@@ -69,15 +69,27 @@ func (h *History) ownStores() ([]string, error) {
 	return stores, err
 }
 
+// owners has ocrun's sessions by their native ids.
+type owners map[string]*ocrun.Session
+
+func ownersOf(sessions []ocrun.Session) owners {
+	index := make(owners, len(sessions))
+	for i, session := range sessions {
+		index[session.NativeID] = &sessions[i]
+	}
+	return index
+}
+
+func (h *History) owners(ctx context.Context) (owners, error) {
+	sessions, err := h.sessions.List(ctx, 0)
+	return ownersOf(sessions), err
+}
+
 // withForeign calls use with the conversations that ocrun did not start.
-func (h *History) withForeign(ctx context.Context, use func(archive) error) error {
+func (h *History) withForeign(ctx context.Context, ours owners, use func(archive) error) error {
 	// An agent's shell inherits an OPENCODE_DB that names one of ours.
 	if filepath.Dir(h.userStore) == h.layout.Conversations() {
 		return nil
-	}
-	ours, err := h.byNativeID(ctx)
-	if err != nil {
-		return err
 	}
 	return withArchive(ctx, h.userStore, func(a archive) error {
 		// An export keeps its id when it is imported.
@@ -86,23 +98,14 @@ func (h *History) withForeign(ctx context.Context, use func(archive) error) erro
 	})
 }
 
-func (h *History) byNativeID(ctx context.Context) (map[string]*ocrun.Session, error) {
-	sessions, err := h.sessions.List(ctx, 0)
-	index := make(map[string]*ocrun.Session, len(sessions))
-	for i, session := range sessions {
-		index[session.NativeID] = &sessions[i]
-	}
-	return index, err
-}
-
 // List returns the newest so many, or all for 0, of ocrun's sessions and the
 // conversations in the user's own store.
 func (h *History) List(ctx context.Context, limit int) ([]ocrun.Session, error) {
-	sessions, err := h.sessions.List(ctx, limit)
+	sessions, err := h.sessions.List(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
-	err = h.withForeign(ctx, func(a archive) error {
+	err = h.withForeign(ctx, ownersOf(sessions), func(a archive) error {
 		var roots []*transcript.Session
 		for _, m := range a.sessions {
 			if m.Session == m.root {
@@ -115,7 +118,7 @@ func (h *History) List(ctx context.Context, limit int) ([]ocrun.Session, error) 
 			roots = roots[:limit]
 			a.sessions = slices.DeleteFunc(a.sessions, func(m member) bool { return m.root.Created.Before(oldest) })
 		}
-		spent := newTally(ocrun.BySession, time.Local)
+		spent := newTally(time.Local, ocrun.BySession)
 		if err := spent.addArchive(ctx, a, time.Time{}); err != nil {
 			return err
 		}
@@ -124,7 +127,7 @@ func (h *History) List(ctx context.Context, limit int) ([]ocrun.Session, error) 
 			// Only the process that runs it knows whether it is at work.
 			sessions = append(sessions, ocrun.Session{
 				ID: id, NativeID: root.ID, Title: root.Title, State: ocrun.StateIdle, Liveness: ocrun.LivenessUnknown,
-				Directory: root.Directory, Project: root.Directory, CostUSD: spent.row(id, "").cost(),
+				Directory: root.Directory, Project: root.Directory, CostUSD: spent.row(rowKey{ocrun.BySession, id}, "").cost(),
 				Created: root.Created, Updated: root.Updated,
 			})
 		}

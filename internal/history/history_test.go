@@ -191,8 +191,10 @@ func TestCostOfOwnTurns(t *testing.T) {
 
 func TestCostOfTheUsersStore(t *testing.T) {
 	w := newWorld(t)
+	together := must(w.Cost(t.Context(), ocrun.CostQuery{Also: append(ocrun.Groupings(), ocrun.ByDay), All: true}, ""))(t)
 	for _, by := range ocrun.Groupings() {
 		report := must(w.Cost(t.Context(), ocrun.CostQuery{By: by, All: true}, ""))(t)
+		equal(t, "the rows of a further grouping", together.Also[by], report.Rows)
 		if math.Abs(*report.TotalUSD-w.foreign.CostUSD) > 1e-9 || report.Steps != 300 {
 			t.Errorf("by %s: $%v in %d steps, want $%v in 300", by, *report.TotalUSD, report.Steps, w.foreign.CostUSD)
 		}

@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -32,21 +33,11 @@ func (h *History) Search(ctx context.Context, q ocrun.SearchQuery) (ocrun.Matche
 	case q.Limit < 0 || q.Limit > mostMatches || q.Context < 0 || q.Context > mostContext:
 		return ocrun.Matches{}, ocrun.ErrRefused.Errorf("a search gives at most %d matches, with at most %d bytes of context", mostMatches, mostContext)
 	}
-	ours, err := h.byNativeID(ctx)
-	if err != nil {
-		return ocrun.Matches{}, err
-	}
-	var hits []hit
-	search := func(a archive) error {
-		found, err := searchArchive(ctx, a, q, ours)
-		hits = append(hits, found...)
-		return err
-	}
+	find := h.searchAll
 	if q.Session != "" {
-		err = h.withTree(ctx, q.Session, search)
-	} else if err = h.withOwn(ctx, ours, search); err == nil && q.All {
-		err = h.withForeign(ctx, search)
+		find = h.searchOne
 	}
+	hits, err := find(ctx, q)
 	if err != nil {
 		return ocrun.Matches{}, err
 	}
@@ -58,41 +49,53 @@ func (h *History) Search(ctx context.Context, q ocrun.SearchQuery) (ocrun.Matche
 	return found, nil
 }
 
-// withOwn calls use for each of ocrun's stores, with the sessions that are not closed.
-func (h *History) withOwn(ctx context.Context, ours map[string]*ocrun.Session, use func(archive) error) error {
-	stores, err := h.ownStores()
+// searchAll leaves out the conversations of sessions that have been closed.
+func (h *History) searchAll(ctx context.Context, q ocrun.SearchQuery) (hits []hit, err error) {
+	ours, err := h.owners(ctx)
 	if err != nil {
+		return nil, err
+	}
+	search := func(a archive) error {
+		found, err := searchArchive(ctx, a, q, ours)
+		hits = append(hits, found...)
 		return err
 	}
+	stores, err := h.ownStores()
 	for _, path := range stores {
-		err := withArchive(ctx, path, func(a archive) error {
+		err = errors.Join(err, withArchive(ctx, path, func(a archive) error {
 			a.sessions = slices.DeleteFunc(a.sessions, func(m member) bool { return ours[m.root.ID] == nil })
-			return use(a)
-		})
-		if err != nil {
-			return err
-		}
+			return search(a)
+		}))
 	}
-	return nil
+	if err == nil && q.All {
+		err = h.withForeign(ctx, ours, search)
+	}
+	return hits, err
 }
 
-// withTree calls use with one conversation and its sub-agents.
-func (h *History) withTree(ctx context.Context, id string, use func(archive) error) error {
-	c, err := h.open(ctx, id)
+// searchOne searches one conversation and its sub-agents.
+func (h *History) searchOne(ctx context.Context, q ocrun.SearchQuery) ([]hit, error) {
+	c, err := h.open(ctx, q.Session)
 	if err != nil || c.store == nil {
-		return err
+		return nil, err
 	}
 	defer c.close()
+	ours := owners{c.native: c.session}
+	if c.session == nil {
+		if ours, err = h.owners(ctx); err != nil {
+			return nil, err
+		}
+	}
 	a, err := newArchive(ctx, c.store)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	a.sessions = slices.DeleteFunc(a.sessions, func(m member) bool { return m.ID != c.native && m.root.ID != c.native })
-	return use(a)
+	return searchArchive(ctx, a, q, ours)
 }
 
 // searchArchive stops once it has more matches than the limit.
-func searchArchive(ctx context.Context, a archive, q ocrun.SearchQuery, ours map[string]*ocrun.Session) (hits []hit, err error) {
+func searchArchive(ctx context.Context, a archive, q ocrun.SearchQuery, ours owners) (hits []hit, err error) {
 	slices.SortStableFunc(a.sessions, func(a, b member) int {
 		return cmp.Or(b.root.Updated.Compare(a.root.Updated), cmp.Compare(a.root.ID, b.root.ID))
 	})
