@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -21,6 +22,9 @@ type ListOptions struct {
 func (c *Client) Sessions(ctx context.Context, opts ListOptions) ([]Session, error) {
 	sessions := []Session{}
 	for data, err := range c.SessionsJSON(ctx, opts) {
+		if len(sessions) == cap(sessions) { // append alone would copy a long list five times over
+			sessions = slices.Grow(sessions, len(sessions))
+		}
 		if sessions = append(sessions, Session{}); err == nil {
 			err = c.decode(data, &sessions[len(sessions)-1])
 		}

@@ -59,7 +59,7 @@ func (c *Client) readLines(ctx context.Context, method, path string, in any, eac
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	lines := bufio.NewReaderSize(body, 64<<10)
+	lines := bufio.NewReaderSize(body, 32<<10)
 	for {
 		line, err := lines.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {

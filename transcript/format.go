@@ -88,6 +88,7 @@ func (f Format) note(text string) string {
 
 func indent(text, margin string) string {
 	var indented strings.Builder
+	indented.Grow(len(text) + (strings.Count(text, "\n")+1)*len(margin) + 1)
 	for line := range strings.SplitSeq(strings.TrimRight(termtext.Clean(text), "\n"), "\n") {
 		if line == "" {
 			indented.WriteString(strings.TrimRight(margin, " "))

@@ -184,5 +184,6 @@ func (p *Printer) write(info ocrun.MessageInfo, name, text string) {
 		p.written = map[piece]bool{}
 	}
 	p.speaker, p.last, p.written[this] = speaker, this, true
+	p.out.Grow(len(text)) // by doubling, where a write alone adds a quarter
 	p.out.WriteString(text)
 }

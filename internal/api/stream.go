@@ -56,33 +56,34 @@ func (a *API) responses(description, contentType string, of reflect.Type) map[st
 }
 
 // sendBuffer is for a reply that may be long.
-const sendBuffer = 64 << 10
+const sendBuffer = 32 << 10
 
 // send needs no check of each write: a bufio.Writer keeps its first error.
 func (f feed[T]) send(ctx context.Context, w http.ResponseWriter) {
-	out := bufio.NewWriter(w)
+	out := bufio.NewWriterSize(w, sendBuffer)
 	defer out.Flush()
-	write := func(head string, value any) error {
-		data, err := json.Marshal(value)
-		if err == nil {
-			_, err = fmt.Fprintf(out, "%sdata: %s\n\n", head, data)
+	encoder := json.NewEncoder(out)
+	write := func(value any) error {
+		_, _ = out.WriteString("data: ")
+		if err := encoder.Encode(value); err != nil {
+			return err
 		}
-		return err
+		return out.WriteByte('\n')
 	}
 	flush := func() bool { return !f.live || out.Flush() == nil && http.NewResponseController(w).Flush() == nil }
 	flush()
 	for value, err := range f.values {
 		if err != nil {
-			_ = write("event: error\n", asError(ctx, err))
+			_, _ = out.WriteString("event: error\n")
+			_ = write(asError(ctx, err))
 			return
 		}
-		var head string
 		if f.id != nil {
-			head = fmt.Sprintf("id: %d\n", f.id(value))
+			_, _ = fmt.Fprintf(out, "id: %d\n", f.id(value))
 		}
-		if write(head, value) != nil || !flush() {
+		if write(&value) != nil || !flush() {
 			return
 		}
 	}
-	_ = write("event: end\n", struct{}{})
+	_, _ = out.WriteString("event: end\ndata: {}\n\n")
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
 )
 
 // connection runs queries, and prepares each only once. They take no context:
@@ -49,10 +51,10 @@ func all[T any](c *connection, fields func(*T) []any, query string, args ...any)
 		return nil, err
 	}
 	defer rows.Close()
-	values := []T{}
-	for rows.Next() {
-		var value T
-		if err := rows.Scan(fields(&value)...); err != nil {
+	var value, zero T
+	values, into := []T{}, fields(&value)
+	for ; rows.Next(); value = zero {
+		if err := rows.Scan(into...); err != nil {
 			return nil, err
 		}
 		values = append(values, value)
@@ -119,7 +121,7 @@ func (j asJSON) Scan(column any) error {
 	if !ok {
 		return fmt.Errorf("a JSON column holds %T", column)
 	}
-	return json.Unmarshal([]byte(text), j.value)
+	return fastjson.Unmarshal([]byte(text), j.value) // in a sixth of encoding/json's time
 }
 
 // asMillis is a column that holds a time, with 0 for the zero time.

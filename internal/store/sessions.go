@@ -2,11 +2,10 @@ package store
 
 import (
 	"cmp"
+	"encoding/json"
 	"iter"
 	"math"
 	"time"
-
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/ocrun/ocrun"
 )
@@ -37,10 +36,14 @@ func (r Reader) Summaries(limit int) iter.Seq2[string, error] {
 
 // Sessions returns the newest so many sessions, or all of them for 0.
 func (r Reader) Sessions(limit int) ([]ocrun.Session, error) {
-	sessions := []ocrun.Session{}
+	count, err := one(r.db, plain[int], `SELECT count(*) FROM sessions`)
+	if err != nil {
+		return nil, err
+	}
+	sessions := make([]ocrun.Session, 0, min(count, cmp.Or(limit, count)))
 	for summary, err := range r.Summaries(limit) {
 		if sessions = append(sessions, ocrun.Session{}); err == nil {
-			err = fastjson.Unmarshal([]byte(summary), &sessions[len(sessions)-1]) // in a sixth of encoding/json's time
+			err = asJSON{&sessions[len(sessions)-1]}.Scan(summary)
 		}
 		if err != nil {
 			return nil, err
@@ -79,8 +82,11 @@ func (r Reader) Newest(project string) (string, error) {
 
 // Spec decodes what was fixed when a session started into spec.
 func (r Reader) Spec(id string, spec any) error {
-	_, err := one(r.db, func(*struct{}) []any { return []any{asJSON{spec}} }, `SELECT spec FROM specs WHERE session = ?`, id)
-	return err
+	text, err := one(r.db, plain[string], `SELECT spec FROM specs WHERE session = ?`, id)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text), spec) // it holds a policy, so by the decoder that matches its encoder
 }
 
 // AddSession stores a new session.
