@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // safeProtocols leaves out the transports that run a program which the URL names.
@@ -18,25 +18,17 @@ const safeProtocols = "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file"
 // Origin returns where another machine can get ref (empty for HEAD) of the repository at dir: its
 // remote's URL, without credentials, and the commit. It fails if the remote lacks that commit.
 func Origin(ctx context.Context, dir, ref string, env []string) (remoteURL, commit string, err error) {
-	src, _, err := findSource(ctx, dir, env)
-	if err != nil {
-		return "", "", err
-	}
-	if commit, err = src.commit(ctx, cmp.Or(ref, "HEAD")); err != nil {
-		return "", "", err
-	}
-	names, err := src.git(ctx, "remote")
-	if err != nil {
-		return "", "", err
-	}
-	remotes := split(names, "\n")
-	preferred := append([]string{src.config(ctx, "branch."+src.currentBranch(ctx)+".remote"), "origin"}, remotes...)
-	i := slices.IndexFunc(preferred, func(name string) bool { return slices.Contains(remotes, name) })
-	if i < 0 {
-		return "", "", fmt.Errorf("%s has no remote for other machines to fetch from: add one with git remote add", src.dir)
-	}
-	remote := preferred[i]
-	if remoteURL, err = src.git(ctx, "remote", "get-url", "--", remote); err != nil {
+	// Every fleet job waits for this, and each git takes milliseconds to start.
+	here := trusted(dir, env)
+	var src source
+	var remote string
+	var srcErr, commitErr error
+	var asking sync.WaitGroup
+	asking.Go(func() { src, _, srcErr = findSource(ctx, dir, env) })
+	asking.Go(func() { commit, commitErr = here.commit(ctx, cmp.Or(ref, "HEAD")) })
+	remote, remoteURL, err = here.preferredRemote(ctx)
+	asking.Wait()
+	if err = cmp.Or(srcErr, commitErr, err); err != nil {
 		return "", "", err
 	}
 	if !strings.Contains(remoteURL, ":") && !filepath.IsAbs(remoteURL) {
@@ -53,6 +45,30 @@ func Origin(ctx context.Context, dir, ref string, env []string) (remoteURL, comm
 	return remoteURL, commit, nil
 }
 
+// preferredRemote is the current branch's, or else origin, or else the first.
+func (r repository) preferredRemote(ctx context.Context) (name, address string, err error) {
+	out, err := r.git(ctx, "remote", "--verbose")
+	if err != nil {
+		return "", "", err
+	}
+	preferred, addresses := []string{"origin"}, map[string]string{}
+	for _, line := range split(out, "\n") {
+		name, rest, _ := strings.Cut(line, "\t")
+		if end := strings.LastIndex(rest, " (fetch)"); end > 0 {
+			preferred, addresses[name] = append(preferred, name), rest[:end]
+		}
+	}
+	if len(addresses) > 1 {
+		preferred = slices.Insert(preferred, 0, r.config(ctx, "branch."+r.currentBranch(ctx)+".remote"))
+	}
+	for _, name := range preferred {
+		if address := addresses[name]; address != "" {
+			return name, address, nil
+		}
+	}
+	return "", "", fmt.Errorf("%s has no remote for other machines to fetch from: add one with git remote add", r.dir)
+}
+
 // remoteHas asks the remote itself, because remote-tracking branches go stale.
 func (r repository) remoteHas(ctx context.Context, remote, commit string) (bool, error) {
 	out, err := r.git(ctx, "ls-remote", "--heads", "--tags", "--", remote)
@@ -63,6 +79,9 @@ func (r repository) remoteHas(ctx context.Context, remote, commit string) (bool,
 	var branches []string
 	for _, line := range split(out, "\n") {
 		tip, ref, _ := strings.Cut(line, "\t")
+		if tip == commit {
+			return true, nil
+		}
 		revisions = append(revisions, "^"+tip)
 		if strings.HasPrefix(ref, "refs/heads/") {
 			branches = append(branches, ref)
@@ -120,7 +139,7 @@ func Mirror(ctx context.Context, cacheDir, remoteURL, commit string, env []strin
 	if repo, err = filepath.Abs(filepath.Join(cacheDir, fmt.Sprintf("%x.git", digest[:12]))); err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(repo, 0o700); err != nil {
+	if err := useMirror(ctx, repo); err != nil {
 		return "", err
 	}
 	unlock, err := lockDir(ctx, repo)
@@ -136,6 +155,8 @@ func Mirror(ctx context.Context, cacheDir, remoteURL, commit string, env []strin
 	if complete() {
 		return repo, nil
 	}
+	// Only a fetch makes the cache grow. A mirror that cannot go now is tried again with the next.
+	_ = PruneMirrors(ctx, cacheDir, mirrorLife)
 	format := "sha1"
 	if len(commit) == 64 {
 		format = "sha256"

@@ -37,7 +37,7 @@ func (w Worktree) CheckSaved(ctx context.Context, r Runner) error {
 	case err != nil:
 		return fmt.Errorf("%w, for all that git can tell: look through %s, then use --force: %w", ErrUnsaved, w.Path, err)
 	case len(lost) > 0:
-		return fmt.Errorf("%w: %s; merge it, or discard it with --force", ErrUnsaved, strings.Join(lost, "; "))
+		return fmt.Errorf("%w: %s; run `ocrun merge` first, or discard it with --force", ErrUnsaved, strings.Join(lost, "; "))
 	}
 	return nil
 }
