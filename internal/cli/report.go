@@ -35,13 +35,13 @@ func (a *app) printJSON(value any) error {
 	if a.stdout.terminal {
 		indent = "  "
 	}
-	return a.encode(value, indent, "\n")
+	return a.encode(value, indent)
 }
 
 // printJSONLine prints value as one line of a stream.
-func (a *app) printJSONLine(value any) error { return a.encode(value, "", "\n") }
+func (a *app) printJSONLine(value any) error { return a.encode(value, "") }
 
-func (a *app) encode(value any, indent, end string) error {
+func (a *app) encode(value any, indent string) error {
 	filled := reflect.New(reflect.TypeOf(value)).Elem()
 	filled.Set(reflect.ValueOf(value))
 	fillLists(filled)
@@ -52,7 +52,7 @@ func (a *app) encode(value any, indent, end string) error {
 	if err := encoder.Encode(filled.Interface()); err != nil {
 		return err
 	}
-	_, err := a.stdout.Write(append(termtext.JSON(bytes.TrimSpace(document.Bytes())), end...))
+	_, err := a.stdout.Write(append(termtext.JSON(bytes.TrimSpace(document.Bytes())), '\n'))
 	return err
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun/internal/daemon"
-	"github.com/ocrun/ocrun/internal/environ"
-	"github.com/ocrun/ocrun/internal/project"
-	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 func newDaemonServeCommand() *cobra.Command {
@@ -24,10 +21,6 @@ func newDaemonServeCommand() *cobra.Command {
 		Long:  "Run the daemon in the foreground, as under a service manager. It logs to the\nstandard error, and does not exit when it is idle.",
 		Args:  takes,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// The daemon outlives its first caller, whose PATH may lead into an agent's workspace.
-			if err := os.Setenv("PATH", environ.Get(sandbox.OffPath(os.Environ(), project.Root(".")), "PATH")); err != nil {
-				return err
-			}
 			options := daemon.Options{Env: os.Environ(), Stay: !background}
 			if background {
 				// The client takes whatever is on the standard error until then for a failure.

@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ocrun/ocrun/internal/environ"
+	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 func newUICommand(a *app) *cobra.Command {
@@ -66,8 +68,12 @@ func (a *app) browse(link string) error {
 	if err := os.WriteFile(page, []byte(redirect), 0o600); err != nil {
 		return err
 	}
+	env := sandbox.HostEnv(a.client.Env)
+	if opener, err = opencode.Find(opener, env, ""); err != nil {
+		return errors.New("there is no program that opens links")
+	}
 	browser := exec.Command(opener, page)
 	// A browser that this starts must outlive the terminal.
-	browser.Env, browser.SysProcAttr = a.client.Env, &syscall.SysProcAttr{Setsid: true}
+	browser.Env, browser.SysProcAttr = env, &syscall.SysProcAttr{Setsid: true}
 	return browser.Start()
 }
