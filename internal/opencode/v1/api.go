@@ -29,8 +29,30 @@ func (a api) Prove(ctx context.Context, directory string) error {
 	return err
 }
 
+// Unload waits for the event: 1.x answers first, and until it has finished, it
+// serves requests from an instance that has lost its plugins.
 func (a api) Unload(ctx context.Context, directory string) error {
-	return a.Do(ctx, http.MethodPost, in(directory, "/instance/dispose"), nil, nil)
+	type envelope struct {
+		Directory string
+		Payload   struct{ Type string }
+	}
+	watching, stop := context.WithCancel(ctx)
+	defer stop()
+	var refusal error
+	lost := a.Stream(watching, "/global/event", func(data []byte) {
+		switch event := opencode.Glean[envelope](data); {
+		case event.Payload.Type == "server.connected":
+			if refusal = a.Do(ctx, http.MethodPost, in(directory, "/instance/dispose"), nil, nil); refusal != nil {
+				stop()
+			}
+		case event.Payload.Type == "server.instance.disposed" && event.Directory == directory:
+			stop()
+		}
+	})
+	if watching.Err() == nil || ctx.Err() != nil {
+		return lost
+	}
+	return refusal
 }
 
 func (a api) Create(ctx context.Context, s opencode.Session) (string, error) {
