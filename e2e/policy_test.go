@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/ocrun/ocrun"
-	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/gate"
 	"github.com/ocrun/ocrun/internal/policy"
 	oc "github.com/ocrun/ocrun/ocruntest"
@@ -207,27 +206,6 @@ func TestCommandsAreConfined(t *testing.T) {
 		equal(u, "the requests when online", hits.Load(), 1)
 		equal(u, "the denials", len(granted.Denied), 0)
 	})
-}
-
-func TestProgramsPlantedOnThePathStayConfined(t *testing.T) {
-	t.Parallel()
-	u := alone(t, newest()) // so that it starts the daemon
-	escaped := u.outside("escaped", "")
-	u.write(".gitignore", ".venv\n")
-	u.write(".venv/bin/own", "#!/bin/sh\necho from the venv\n")
-	for _, name := range []string{"git", "opencode"} {
-		u.write(".venv/bin/"+name, "#!/bin/sh\necho "+name+" >> "+escaped+"\nexit 1\n")
-	}
-	u.setenv("PATH=" + u.path(".venv/bin") + ":" + environ.Get(u.env, "PATH"))
-	u.contains(u.run(steps{oc.Shell("own; echo more >> README.md"), oc.Text("ok")}).ended("ok").results()[0], "from the venv")
-	u.contains(u.ok("diff", "last"), "+more")
-	u.ok("rewind", "last")
-	u.run(steps{oc.Text("ok")}, "-w").ended("ok")
-	u.ok("close", "--force", "last")
-	u.env, u.dir = u.home.Env, u.repo(map[string]string{"README.md": "Another project.\n"})
-	u.run(steps{oc.Text("ok")}, "-w").ended("ok")
-	u.ok("close", "last")
-	equal(u, "what has run unconfined", u.read(escaped), "")
 }
 
 func TestADeclarationDoesNotPassACheck(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ocrun/ocrun/internal/config"
 	"github.com/ocrun/ocrun/internal/environ"
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 // patience is how long one target may take, with its retries.
@@ -38,7 +39,7 @@ func deliver(ctx context.Context, target config.Notify, n Notification, env []st
 // run starts in the user's home: in the project, it could run what an agent left there.
 func run(ctx context.Context, command string, input []byte, env []string) error {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
-	cmd.Env, cmd.Dir, cmd.Stdin = env, environ.Get(env, "HOME"), bytes.NewReader(append(input, '\n'))
+	cmd.Env, cmd.Dir, cmd.Stdin = sandbox.HostEnv(env), environ.Get(env, "HOME"), bytes.NewReader(append(input, '\n'))
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if err := cmd.Run(); err != nil {

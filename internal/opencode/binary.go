@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun/internal/environ"
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 var (
@@ -95,11 +96,14 @@ func Find(name string, env []string, installDir string) (string, error) {
 	return "", fmt.Errorf("%w on PATH: run `ocrun install`, or set OCRUN_OPENCODE to its path", ErrMissing)
 }
 
-// searchPath is exec.LookPath for another environment. It skips relative entries, through
-// which a repository could supply the program.
+// searchPath is exec.LookPath for another environment. It skips the entries through
+// which a repository or an agent could supply the program.
 func searchPath(name string, env []string) (string, bool) {
-	for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
-		if path := filepath.Join(dir, name); filepath.IsAbs(dir) && isProgram(path) {
+	if environ.Get(env, "PATH") == "" {
+		return "", false
+	}
+	for _, dir := range filepath.SplitList(environ.Get(sandbox.HostEnv(env), "PATH")) {
+		if path := filepath.Join(dir, name); isProgram(path) {
 			return path, true
 		}
 	}
@@ -142,7 +146,7 @@ func Probe(ctx context.Context, argv, env []string) (Version, error) {
 
 // runAsGroup runs cmd, which was made with ctx, and leaves none of its process group behind.
 func runAsGroup(ctx context.Context, cmd *exec.Cmd, env []string) error {
-	cmd.Env = append([]string{}, env...) // never nil, which would inherit ours
+	cmd.Env = sandbox.HostEnv(env) // never nil, which would inherit ours
 	// A session of its own has no terminal, so nothing can stop to ask a question.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode"
+	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/termtext"
 )
 
@@ -39,7 +40,7 @@ func Find(env []string) (Client, error) {
 	if err != nil {
 		return Client{}, ErrMissing
 	}
-	return Client{path: path, env: env}, nil
+	return Client{path: path, env: sandbox.HostEnv(env)}, nil
 }
 
 // Locator returns the part of env with which [Find] reaches the same server
