@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 )
@@ -24,10 +25,11 @@ func locate(path string, data []byte, err error) error {
 		return fmt.Errorf("%s:%d: unknown setting %q: %s", path, line, strings.Join(key, "."), remedy)
 	}
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := malformed.Position()
+		line, column := malformed.Position()
 		lines := strings.Split(string(data), "\n")
 		text := lines[min(line, len(lines))-1]
-		return fmt.Errorf("%s:%d: %s", path, line, explain(strings.TrimPrefix(err.Error(), "toml: "), malformed.Key(), text))
+		found, _ := utf8.DecodeRuneInString(text[min(column-1, len(text)):])
+		return fmt.Errorf("%s:%d: %s", path, line, explain(strings.TrimPrefix(err.Error(), "toml: "), malformed.Key(), found))
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }
@@ -42,7 +44,7 @@ func isTopLevel(key string) bool {
 }
 
 // explain does not quote the line, which may hold a secret.
-func explain(fault string, key toml.Key, line string) string {
+func explain(fault string, key toml.Key, found rune) string {
 	if goType := regexp.MustCompile(`^cannot decode .* (\S+)$`).FindStringSubmatch(fault); goType != nil && len(key) > 0 {
 		wanted := map[string]string{
 			"string":   "text in quotes",
@@ -55,8 +57,9 @@ func explain(fault string, key toml.Key, line string) string {
 			return key[len(key)-1] + " must be " + wanted
 		}
 	}
-	if strings.Contains(fault, "U+00E2") && strings.ContainsAny(line, "“”‘’") {
-		return `this line has curly quotes: write " in their place`
+	// The decoder names only the first byte of a curly quote or a no-break space.
+	if strings.Contains(fault, "U+") && found >= utf8.RuneSelf {
+		return fmt.Sprintf("%#U cannot stand outside quotes: retype it, if it was pasted from a page", found)
 	}
 	return fault
 }
