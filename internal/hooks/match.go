@@ -9,6 +9,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/policy"
 )
 
@@ -92,12 +93,7 @@ func (c *condition) holds(session Session, use toolUse) bool {
 	if c.argument == nil {
 		return true
 	}
-	scope := policy.Scope{Workspace: session.Dir}
-	for _, entry := range session.Env {
-		if home, ok := strings.CutPrefix(entry, "HOME="); ok {
-			scope.Home = home
-		}
-	}
+	scope := policy.Scope{Workspace: session.Dir, Home: environ.Get(session.Env, "HOME")}
 	request := policy.Request{Capability: c.capability, Command: use.text("command"), Path: use.text("file_path"), URL: use.text("url")}
 	return c.argument.Decide(scope, request).Effect != policy.Allow
 }
