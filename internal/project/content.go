@@ -7,9 +7,6 @@ package project
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 )
 
@@ -56,45 +53,19 @@ type Command struct {
 	Model       string `json:"model,omitempty"`
 }
 
-// Merge returns c with over on top: an agent, skill or command of over replaces c's of the same
-// name, and its instructions follow c's.
-func (c Content) Merge(over Content) Content {
-	instructions := slices.Clone(c.Instructions)
-	for _, in := range over.Instructions {
+// settled returns c with each instruction once, and the last definition of each name.
+func (c Content) settled() Content {
+	var instructions []Instruction
+	for _, in := range c.Instructions {
 		if !slices.Contains(instructions, in) {
 			instructions = append(instructions, in)
 		}
 	}
-	return Content{
-		Instructions: instructions,
-		Agents:       lastByName(slices.Concat(c.Agents, over.Agents), func(a Agent) string { return a.Name }),
-		Skills:       lastByName(slices.Concat(c.Skills, over.Skills), func(s Skill) string { return s.Name }),
-		Commands:     lastByName(slices.Concat(c.Commands, over.Commands), func(c Command) string { return c.Name }),
-		Warnings:     slices.Concat(c.Warnings, over.Warnings),
-	}
-}
-
-// Digest changes whenever anything but the warnings does.
-func (c Content) Digest() string {
-	h := sha256.New()
-	write := func(fields ...string) {
-		for _, field := range fields {
-			_, _ = fmt.Fprintf(h, "%d:%s", len(field), field)
-		}
-	}
-	for _, in := range c.Instructions {
-		write("instruction", in.Path, in.Text)
-	}
-	for _, a := range c.Agents {
-		write("agent", a.Name, a.Description, a.Mode, a.Prompt, a.Model)
-	}
-	for _, s := range c.Skills {
-		write("skill", s.Name, s.Description, s.Path, s.Content)
-	}
-	for _, cmd := range c.Commands {
-		write("command", cmd.Name, cmd.Description, cmd.Template, cmd.Agent, cmd.Model)
-	}
-	return hex.EncodeToString(h.Sum(nil))
+	c.Instructions = instructions
+	c.Agents = lastByName(c.Agents, func(a Agent) string { return a.Name })
+	c.Skills = lastByName(c.Skills, func(s Skill) string { return s.Name })
+	c.Commands = lastByName(c.Commands, func(c Command) string { return c.Name })
+	return c
 }
 
 // lastByName sorts items in place and keeps the last of each name.

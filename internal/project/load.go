@@ -90,7 +90,7 @@ type definition func(file, name string, f fields, body string)
 
 func (l *loader) result() Content {
 	l.content.Agents = slices.Collect(maps.Values(l.agents))
-	return Content{}.Merge(l.content)
+	return l.content.settled()
 }
 
 func (l *loader) warn(file string, err error) {

@@ -151,21 +151,15 @@ func TestFIFODoesNotBlock(t *testing.T) {
 	equal(t, inspect(t, root).Hash, "")
 }
 
-func TestLoadPathsAndMerge(t *testing.T) {
+func TestLoadPaths(t *testing.T) {
 	dir := tree{"a.md": "profile's", "s/SKILL.md": "s", "commands/ship.md": "profile's"}.writeTo(t, t.TempDir())
-	over, err := LoadPaths([]string{dir + "/a.md"}, []string{dir + "/s"}, []string{dir + "/commands"})
+	got, err := LoadPaths([]string{dir + "/a.md"}, []string{dir + "/s"}, []string{dir + "/commands"})
 	must(t, err)
-	base := Content{Commands: []Command{{Name: "keep", Template: "k"}, {Name: "ship", Template: "project's"}}}
-	before := base.Digest()
-	merged := base.Merge(over)
-	equal(t, merged, Content{
+	equal(t, got, Content{
 		Agents:   []Agent{{Name: "a", Prompt: "profile's"}},
 		Skills:   []Skill{{Name: "s", Path: dir + "/s/SKILL.md", Content: "s"}},
-		Commands: []Command{{Name: "keep", Template: "k"}, {Name: "ship", Template: "profile's"}},
+		Commands: []Command{{Name: "ship", Template: "profile's"}},
 	})
-	if base.Digest() != before || merged.Digest() == before {
-		t.Error("the digest must follow the content, and Merge must leave its receiver alone")
-	}
 	if _, err := LoadPaths(nil, nil, []string{dir + "/missing"}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing path gave %v", err)
 	}
