@@ -43,32 +43,44 @@ type Bounds struct {
 	Caches    []string `json:"caches,omitempty"`     // writable
 	Git       []string `json:"git,omitempty"`        // what committing writes outside the workspace
 	Protected []string `json:"protected,omitempty"`  // what a Guard would restore
+
+	batch resolver // set only in a method's own copy
+}
+
+// batched returns b for one question, during which each name is looked up once.
+func (b Bounds) batched() Bounds {
+	if b.batch == nil {
+		b.batch = resolver{}
+	}
+	return b
 }
 
 // NewBounds returns the default bounds of a session whose user has the
 // environment env. It reads a few files, and changes none.
 func NewBounds(workspace, temp string, env []string) Bounds {
-	b := Bounds{Workspace: Resolve(workspace), Home: environ.Get(env, "HOME")}
+	batch := resolver{}
+	b := Bounds{Workspace: batch.resolve(workspace), Home: environ.Get(env, "HOME"), batch: batch}
 	if temp != "" {
-		b.Temp = Resolve(temp)
+		b.Temp = batch.resolve(temp)
 	}
 	if !filepath.IsAbs(b.Home) {
 		b.Home, _ = os.UserHomeDir() // with no home there is nothing in it to hide
 	}
 	if b.Home != "" {
-		b.Home = Resolve(b.Home)
+		b.Home = batch.resolve(b.Home)
 	}
 	user := places{home: b.Home, env: env}
-	b.KeyStores = user.keyStores()
+	b.KeyStores = user.keyStores(batch)
 	b.Caches = b.grants(user.caches()...)
 	repo := findRepository(b.Workspace, b.Home)
 	b.Git = repo.grants
-	b.Protected = repo.protectedPaths()
+	b.Protected, b.batch = repo.protectedPaths(), nil
 	return b
 }
 
 // CanRead reports whether the file at path, which [Resolve] returned, may be read.
 func (b Bounds) CanRead(path string) bool {
+	b = b.batched()
 	return b.Off || permits(path, b.readable(), b.hidden())
 }
 
@@ -78,6 +90,7 @@ func (b Bounds) CanWrite(path string) bool {
 	if b.Off {
 		return true
 	}
+	b = b.batched()
 	return b.commandsCanWrite(path) && !b.protects(path)
 }
 
@@ -160,7 +173,7 @@ func (b Bounds) grants(paths ...string) []string {
 	targets, links := make([]string, len(paths)), make([][]string, len(paths))
 	for i, path := range paths {
 		if path != "" {
-			targets[i], links[i] = resolveLinks(b.absolute(path))
+			targets[i], links[i] = b.batch.links(b.absolute(path))
 		}
 	}
 	agents = append(agents, targets...)
@@ -177,7 +190,7 @@ func (b Bounds) resolve(path string) string {
 	if path == "" {
 		return ""
 	}
-	return Resolve(b.absolute(path))
+	return b.batch.resolve(b.absolute(path))
 }
 
 func (b Bounds) absolute(path string) string {

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/ocrun/ocrun/internal/gitindex"
 )
 
 // A gitWalk visits every git directory that the user's git would obey when run
@@ -117,7 +119,8 @@ type indexScan struct {
 	gitlinks []string
 }
 
-// submodules reads an index only when it has changed.
+// submodules returns their paths in an index, which it reads only when it may have changed.
+// `git status` enters each and obeys its config, whether or not .gitmodules lists it.
 func (g *Guard) submodules(index string) []string {
 	now, err := stampOf(Resolve(index))
 	if err != nil {
@@ -129,6 +132,17 @@ func (g *Guard) submodules(index string) []string {
 	data, _ := readRegular(os.OpenFile, index, maxIndex)
 	// Read with the wrong size of hash, an index yields nothing or names that do not exist.
 	links := slices.Concat(gitlinks(data, sha1.Size), gitlinks(data, sha256.Size))
-	g.indexes[index] = indexScan{now, links}
+	if now.settled() {
+		g.indexes[index] = indexScan{now, links}
+	}
 	return links
+}
+
+func gitlinks(index []byte, hashSize int) (paths []string) {
+	for entry := range gitindex.Entries(index, hashSize) {
+		if entry.IsSubmodule() {
+			paths = append(paths, strings.Clone(entry.Path))
+		}
+	}
+	return paths
 }

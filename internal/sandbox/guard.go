@@ -55,7 +55,7 @@ func NewGuard(workspace string) (*Guard, error) {
 	repo := findRepository(workspace, Resolve(home))
 	g := &Guard{
 		Workspace: workspace, Top: repo.top, Anchors: repo.anchors(), Frozen: repo.protectedPaths(),
-		Files: make(map[string]SavedFile), indexes: make(map[string]indexScan),
+		Files: make(map[string]SavedFile), cleared: make(map[string]stamp), indexes: make(map[string]indexScan),
 	}
 	var singles []string
 	walk := gitWalk{

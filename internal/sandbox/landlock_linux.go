@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"unsafe"
 
@@ -67,6 +67,7 @@ func newRuleset(b Bounds, abi int) (*os.File, error) {
 		return nil, os.NewSyscallError("landlock_create_ruleset", errno)
 	}
 	r := ruleset{fd: fd, handled: attr.Handled_access_fs}
+	b = b.batched()
 	unwritable := b.unwritable()
 	r.grant(readRights, b.readable(), b.hidden())
 	r.grant(writeRights|connectRights, b.writable(), unwritable)
@@ -101,40 +102,54 @@ func (r *ruleset) grant(rights uint64, paths, except []string) {
 // grants, so it walks down to each of them and grants the siblings on the way.
 func (r *ruleset) grantExcept(rights uint64, path string, hidden []string) {
 	if len(hidden) == 0 {
-		r.addRule(rights, path)
+		r.addRule(rights, unix.AT_FDCWD, "", path, isDir(path))
 		return
 	}
-	entries, _ := os.ReadDir(path) // what cannot be listed is not granted
+	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return // what cannot be listed is not granted
+	}
+	defer func() { _ = dir.Close() }()
+	prefix, fd := strings.TrimSuffix(path, "/")+"/", int(dir.Fd())
+	ways := map[string][]string{} // the hidden paths at or below each entry
+	for _, h := range hidden {
+		name, _, _ := strings.Cut(h[len(prefix):], "/")
+		ways[name] = append(ways[name], h)
+	}
+	entries, _ := dir.ReadDir(-1)
 	for _, entry := range entries {
-		sibling := filepath.Join(path, entry.Name())
-		if entry.Type()&os.ModeSymlink == 0 && !slices.Contains(hidden, sibling) {
-			r.grantExcept(rights, sibling, below(sibling, hidden))
+		switch inside := ways[entry.Name()]; {
+		case entry.Type()&os.ModeSymlink != 0:
+		case inside == nil:
+			r.addRule(rights, fd, prefix, entry.Name(), entry.IsDir())
+		case !slices.Contains(inside, prefix+entry.Name()):
+			r.grantExcept(rights, prefix+entry.Name(), inside)
 		}
 	}
 }
 
-func (r *ruleset) addRule(rights uint64, path string) {
+// addRule grants name in the open directory parent, whose path is prefix.
+func (r *ruleset) addRule(rights uint64, parent int, prefix, name string, directory bool) {
+	flags := unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC
+	if directory {
+		flags |= unix.O_DIRECTORY // it may have been replaced since
+	} else {
+		rights &= fileRights
+	}
 	if r.err != nil || rights == 0 {
 		return
 	}
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := unix.Openat(parent, name, flags, 0)
 	if err != nil {
 		if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
-			r.err = fmt.Errorf("granting %s: %w", path, err)
+			r.err = fmt.Errorf("granting %s: %w", prefix+name, err)
 		}
 		return // what is missing or out of our own reach needs no grant
 	}
 	defer func() { _ = unix.Close(fd) }()
-	var stat unix.Stat_t
-	if unix.Fstat(fd, &stat) != nil {
-		return
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		rights &= fileRights
-	}
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
 	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 	if errno != 0 && errno != unix.EBADFD { // EBADFD: a mounted namespace, which Landlock does not govern
-		r.err = fmt.Errorf("granting %s: %w", path, errno)
+		r.err = fmt.Errorf("granting %s: %w", prefix+name, errno)
 	}
 }

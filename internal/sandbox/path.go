@@ -48,6 +48,16 @@ func (r resolver) look(path string) lookup {
 	return found
 }
 
+// exists takes a resolved path.
+func (r resolver) exists(path string) bool {
+	for dir := path; dir != "/" && dir != "."; dir = filepath.Dir(dir) {
+		if r[dir].missing {
+			return false
+		}
+	}
+	return !r.look(path).missing
+}
+
 func (r resolver) resolve(abs string) string {
 	resolved, _ := r.links(abs)
 	return resolved

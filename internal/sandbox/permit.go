@@ -8,7 +8,8 @@ import (
 // Permit says whether an unconfined tool may use the file at abs for a session
 // or, with tree, read everything below it.
 func (b Bounds) Permit(abs string, write, tree bool) error {
-	path, links := resolveLinks(abs)
+	b = b.batched()
+	path, links := b.batch.links(abs)
 	// /proc/self is another process for the tool than for us, and has its secrets.
 	if slices.ContainsFunc(append(links, path), func(step string) bool { return within(step, "/proc") }) {
 		return fmt.Errorf("%s leads into /proc", abs)

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ocrun/ocrun/internal/environ"
 )
@@ -98,7 +99,7 @@ func (p places) expand(template string) []string {
 	return paths
 }
 
-func (p places) keyStores() []string {
+func (p places) keyStores(batch resolver) []string {
 	var paths []string
 	for template := range strings.FieldsSeq(keyStores) {
 		paths = append(paths, p.expand(template)...)
@@ -114,7 +115,7 @@ func (p places) keyStores() []string {
 		paths = append(paths, mounted)
 	}
 	for i, path := range paths {
-		paths[i] = Resolve(path)
+		paths[i] = batch.resolve(path)
 	}
 	// Pointing a variable at /dev/null is a common way to say "none".
 	paths = slices.DeleteFunc(paths, func(path string) bool { return within(path, "/dev") })
@@ -147,8 +148,9 @@ func (p places) caches() []string {
 	p = p.withGoSettings()
 	offLimits := append(p.expand("$PATH|$config"), p.home)
 	var paths []string
+	tools := buildTools(p.env)
 	for _, cache := range buildCaches {
-		installed := cache.tool != "" && lookPath(p.env, cache.tool) != ""
+		installed := slices.Contains(tools, cache.tool)
 		for template := range strings.FieldsSeq(cache.templates) {
 			found := p.expand(template)
 			if len(found) == 0 || !installed && !exists(found[0]) {
@@ -162,17 +164,51 @@ func (p places) caches() []string {
 	return paths
 }
 
+// toolsIn remembers which build tools a directory on PATH has, while it stays unchanged.
+var toolsIn sync.Map
+
+type toolListing struct {
+	stamp stamp
+	tools []string
+}
+
+// buildTools returns those of buildCaches that are on env's PATH.
+func buildTools(env []string) (tools []string) {
+	for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
+		now, err := stampOf(dir + "/.")
+		if err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		remembered, _ := toolsIn.Load(dir)
+		listing, ok := remembered.(toolListing)
+		if !ok || listing.stamp != now {
+			listing = toolListing{stamp: now}
+			for _, cache := range buildCaches {
+				if cache.tool != "" && isProgram(dir+"/"+cache.tool) {
+					listing.tools = append(listing.tools, cache.tool)
+				}
+			}
+			if now.settled() {
+				toolsIn.Store(dir, listing)
+			}
+		}
+		tools = append(tools, listing.tools...)
+	}
+	return tools
+}
+
 // lookPath finds a program on env's PATH. It ignores relative entries, which
 // would let the workspace supply the shell.
 func lookPath(env []string, name string) string {
 	for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
-		if !filepath.IsAbs(dir) {
-			continue
-		}
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+		if path := filepath.Join(dir, name); filepath.IsAbs(dir) && isProgram(path) {
 			return path
 		}
 	}
 	return ""
+}
+
+func isProgram(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }

@@ -151,14 +151,15 @@ func namedByGitConfig(workTree, home string, configs ...string) []string {
 // targets of those inside them. It keeps what lies below an anchor.
 func followLinks(paths, anchors []string) []string {
 	var found []string
+	batch := resolver{}
 	for i := 0; i < len(paths); i++ {
-		target, links := resolveLinks(paths[i])
+		target, links := batch.links(paths[i])
 		for _, path := range append(links, target) {
 			if !withinAny(path, anchors) || slices.Contains(anchors, path) || slices.Contains(found, path) {
 				continue
 			}
 			found = append(found, path)
-			if path != target {
+			if path != target || !batch.exists(target) {
 				continue
 			}
 			_ = filepath.WalkDir(target, func(inside string, entry os.DirEntry, err error) error {

@@ -24,7 +24,7 @@ func (g *Guard) Restore(keepDir string) (undone []string, err error) {
 	if !isDir(g.Workspace) {
 		return nil, nil
 	}
-	if g.cleared == nil {
+	if g.cleared == nil { // it has come from JSON
 		g.cleared, g.indexes = make(map[string]stamp), make(map[string]indexScan)
 	}
 	r := &restoration{Guard: g, keepDir: keepDir, ways: make(map[string]bool)}

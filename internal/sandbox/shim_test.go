@@ -160,6 +160,24 @@ func BenchmarkTurn(b *testing.B) {
 			w.bounds()
 		}
 	})
+	b.Run("ruleset", func(b *testing.B) {
+		for b.Loop() {
+			ruleset, err := newRuleset(bounds, landlockABI())
+			check(b, errors.Join(err, ruleset.Close()))
+		}
+	})
+	b.Run("baseline", func(b *testing.B) {
+		w.user(newRepository)
+		for b.Loop() {
+			_, err := NewGuard(w.workspace)
+			check(b, err)
+		}
+	})
+	b.Run("host environment", func(b *testing.B) {
+		for b.Loop() {
+			HostEnv(w.env)
+		}
+	})
 	for name, commands := range map[string]int{"open+close": 0, "open+run+close": 1} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

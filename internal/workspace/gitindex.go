@@ -1,67 +1,49 @@
 package workspace
 
 import (
-	"bytes"
-	"encoding/binary"
+	"crypto/sha1"
 	"os"
 	"path/filepath"
 	"sort"
 	"strings"
-	"time"
 
+	"github.com/ocrun/ocrun/internal/gitindex"
 	"golang.org/x/sys/unix"
 )
 
-// An indexEntry is what git knew of a file when it last hashed it. See gitformat-index(5).
-type indexEntry struct {
-	path string
-	stat string // the entry's fixed fields, undecoded
-}
+const maxIndexSize = 512 << 20
 
-const (
-	statSize     = 62 // ctime, mtime, device, inode, mode, uid, gid, size, SHA-1, flags
-	maxIndexSize = 512 << 20
-)
-
-func (e indexEntry) field(at int) uint32 { return binary.BigEndian.Uint32([]byte(e.stat[at : at+4])) }
-
-func (e indexEntry) time(at int) int64 {
-	return int64(e.field(at))*int64(time.Second) + int64(e.field(at+4))
-}
-
-func (e indexEntry) id() (id objectID) {
-	copy(id[:], e.stat[40:60])
+func idOf(e gitindex.Entry) (id objectID) {
+	copy(id[:], e.ID())
 	return id
 }
 
 // describes reports whether the file is as it was when git hashed it. One that was written in the
 // same clock tick as the index may have changed again without a trace.
-func (e indexEntry) describes(st *unix.Stat_t, indexWritten int64) bool {
-	const conflictOrIntent = 0x70 // the stage, and the flag for intent-to-add and skip-worktree
-	return e.stat != "" && e.stat[60]&conflictOrIntent == 0 &&
-		st.Size > 0 && int64(e.field(36)) == st.Size && // git zeroes the size of an entry that it doubts
-		e.time(0) == st.Ctim.Nano() && e.time(8) == st.Mtim.Nano() && e.field(20) == uint32(st.Ino) &&
+func describes(e gitindex.Entry, st *unix.Stat_t, indexWritten int64) bool {
+	return e.Path != "" && e.IsPlain() && st.Size > 0 && int64(e.Size()) == st.Size &&
+		e.Changed() == st.Ctim.Nano() && e.Modified() == st.Mtim.Nano() && e.Inode() == uint32(st.Ino) &&
 		st.Ctim.Nano() < indexWritten
 }
 
 // An index is a run of entries, sorted by path, all of which start with the same skip bytes.
 type index struct {
-	entries []indexEntry
+	entries []gitindex.Entry
 	skip    int
 }
 
 func (x index) from(name string) int {
 	return sort.Search(len(x.entries), func(i int) bool {
-		path := x.entries[i].path
+		path := x.entries[i].Path
 		return path[min(x.skip, len(path)):] >= name
 	})
 }
 
-func (x index) file(name string) indexEntry {
-	if i := x.from(name); i < len(x.entries) && len(x.entries[i].path) == x.skip+len(name) && strings.HasSuffix(x.entries[i].path, name) {
+func (x index) file(name string) gitindex.Entry {
+	if i := x.from(name); i < len(x.entries) && len(x.entries[i].Path) == x.skip+len(name) && strings.HasSuffix(x.entries[i].Path, name) {
 		return x.entries[i]
 	}
-	return indexEntry{}
+	return gitindex.Entry{}
 }
 
 // under returns the entries of a subdirectory.
@@ -71,48 +53,18 @@ func (x index) under(dir string) index {
 	return index{x.entries[start:max(start, x.from(dir+afterSlash))], x.skip + len(dir) + 1}
 }
 
-// parseIndex reads versions 2 to 4 with SHA-1. It returns nothing for any other, and only part of a
+// parseIndex reads an index with SHA-1. It returns nothing for any other, and only part of a
 // split index; the files that it leaves out are then copied, like untracked ones.
 func parseIndex(data []byte) index {
-	if len(data) < 12 || !bytes.HasPrefix(data, []byte("DIRC")) {
-		return index{}
+	entries := make([]gitindex.Entry, 0, gitindex.Count(data))
+	for e := range gitindex.Entries(data, sha1.Size) {
+		if len(e.Path) >= gitindex.MaxPath {
+			return index{} // shared prefixes could make a small index fill the memory
+		}
+		entries = append(entries, e)
 	}
-	version, count := binary.BigEndian.Uint32(data[4:]), int(binary.BigEndian.Uint32(data[8:]))
-	if version < 2 || version > 4 || count > len(data)/statSize {
+	if len(entries) < cap(entries) {
 		return index{}
-	}
-	const longName, extended = 0xfff, 0x4000
-	entries := make([]indexEntry, 0, count)
-	rest, path := string(data[12:]), ""
-	for range count {
-		if len(rest) < statSize+2 {
-			return index{}
-		}
-		flags, at := int(rest[60])<<8|int(rest[61]), statSize
-		if flags&extended != 0 {
-			at += 2
-		}
-		shared := ""
-		if version == 4 { // a path is the last one, less some bytes at its end, and more
-			drop := -1
-			for more := true; more && at < len(rest) && drop <= len(path); at++ {
-				drop, more = (drop+1)<<7|int(rest[at]&0x7f), rest[at]&0x80 != 0
-			}
-			if drop < 0 || drop > len(path) {
-				return index{}
-			}
-			shared = path[:len(path)-drop]
-		}
-		length := strings.IndexByte(rest[at:], 0)
-		if length < 0 || len(shared)+length >= longName || len(shared)+length != flags&longName {
-			return index{}
-		}
-		path = shared + rest[at:at+length]
-		entries = append(entries, indexEntry{path, rest[:statSize]})
-		if at += length + 1; version < 4 {
-			at = (at + 7) &^ 7
-		}
-		rest = rest[min(at, len(rest)):]
 	}
 	return index{entries: entries}
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/ocrun/ocrun/internal/paths"
 )
 
 const (
@@ -45,7 +47,7 @@ func PruneMirrors(ctx context.Context, cacheDir string, idle time.Duration) erro
 			path += retired
 		}
 		if filepath.Ext(path) == retired {
-			err = errors.Join(err, removeTree(path))
+			err = errors.Join(err, paths.RemoveTree(path))
 		}
 	}
 	return err

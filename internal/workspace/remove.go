@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/ocrun/ocrun/internal/paths"
 )
 
 // ErrUnsaved means that removing a worktree would lose work. The error that wraps it says which.
@@ -181,7 +181,7 @@ func (b branchState) removable() bool { return b.tip != "" && b.checkedOut == ""
 // discard deletes the directory and then the branch, even once ctx is done.
 func (w Worktree) discard(ctx context.Context) error {
 	ctx = context.WithoutCancel(ctx)
-	if err := removeTree(w.Path); err != nil || !w.hasOrigin() {
+	if err := paths.RemoveTree(w.Path); err != nil || !w.hasOrigin() {
 		return err
 	}
 	for _, sub := range w.Submodules {
@@ -190,17 +190,31 @@ func (w Worktree) discard(ctx context.Context) error {
 		if !hasGit(p.origin.dir) {
 			continue
 		}
-		saved, err := p.saved(ctx)
-		if err != nil {
+		if err := p.dropIfSaved(ctx, w.Branch); err != nil {
 			return err
-		}
-		if n, err := p.origin.count(ctx, append(saved, "refs/heads/"+w.Branch)...); n == 0 && err == nil {
-			if err := p.origin.deleteBranch(ctx, w.Branch); err != nil {
-				return err
-			}
 		}
 	}
 	return trusted(w.Repo, nil).deleteBranch(ctx, w.Branch)
+}
+
+// DropAbandoned deletes the branch that a [Create] in dir had made for name when a crash cut it short.
+// One that holds a commit which the user has nowhere else stays, as does one that they have touched.
+func DropAbandoned(ctx context.Context, dir, name string) error {
+	if !exists(dir) {
+		return nil
+	}
+	return part{origin: trusted(dir, nil)}.dropIfSaved(ctx, branchPrefix+name)
+}
+
+func (p part) dropIfSaved(ctx context.Context, branch string) error {
+	saved, err := p.saved(ctx)
+	if err != nil {
+		return err
+	}
+	if n, err := p.origin.count(ctx, append(saved, "refs/heads/"+branch)...); n > 0 || err != nil {
+		return err
+	}
+	return p.origin.deleteBranch(ctx, branch)
 }
 
 func (r repository) deleteBranch(ctx context.Context, name string) error {
@@ -211,18 +225,4 @@ func (r repository) deleteBranch(ctx context.Context, name string) error {
 	// Every deletion locks packed-refs, and many sessions may close at once.
 	patient := r.with("GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.packedRefsTimeout", "GIT_CONFIG_VALUE_0=30000")
 	return patient.do(ctx, "update-ref", "--no-deref", "-d", "refs/heads/"+name, b.tip)
-}
-
-// removeTree also removes read-only directories, such as those of a Go module cache.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700) // what still cannot be removed is reported below
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

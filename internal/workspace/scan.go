@@ -176,7 +176,7 @@ func (s *scanner) dir(ctx context.Context, dir *os.File, p place) error {
 
 func (s *scanner) subdir(ctx context.Context, parent int, name string, p place) (entry, error) {
 	child := p.child(name)
-	if child.ignored && len(child.tracked.entries) == 0 && p.tracked.file(name).path == "" || child.path == s.store {
+	if child.ignored && len(child.tracked.entries) == 0 && p.tracked.file(name).Path == "" || child.path == s.store {
 		return entry{name: name, holder: unwatched}, nil
 	}
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
@@ -193,7 +193,7 @@ func (s *scanner) subdir(ctx context.Context, parent int, name string, p place) 
 
 func (s *scanner) file(dir int, name string, st *unix.Stat_t, p place, before listing) (entry, error) {
 	tracked := p.tracked.file(name)
-	if tracked.path == "" && (p.ignored || p.rules.ignores(p.inTree, name, false)) {
+	if tracked.Path == "" && (p.ignored || p.rules.ignores(p.inTree, name, false)) {
 		return entry{name: name, holder: unwatched}, nil
 	}
 	e := entry{name: name, mode: fs.FileMode(st.Mode) & fs.ModePerm, size: st.Size, modified: st.Mtim.Nano()}
@@ -204,14 +204,14 @@ func (s *scanner) file(dir int, name string, st *unix.Stat_t, p place, before li
 	if old.changed == st.Ctim.Nano() && old.sameStat(e) {
 		return old, nil
 	}
-	if tracked.describes(st, p.indexWritten) {
-		e.id, e.holder = tracked.id(), inRepository
+	if describes(tracked, st, p.indexWritten) {
+		e.id, e.holder = idOf(tracked), inRepository
 		return e, nil
 	}
 	if s.settled(st.Ctim.Nano()) {
 		e.changed = st.Ctim.Nano()
 	}
-	if e.size > maxCopiedFile || tracked.path == "" && s.copied.Load() > maxCopied && old.holder != inJournal {
+	if e.size > maxCopiedFile || tracked.Path == "" && s.copied.Load() > maxCopied && old.holder != inJournal {
 		return e, nil
 	}
 	data, err := readAt(dir, e)
@@ -222,7 +222,7 @@ func (s *scanner) file(dir int, name string, st *unix.Stat_t, p place, before li
 	switch {
 	case old.holder == inJournal && old.id == e.id:
 		e.holder, e.offset = inJournal, old.offset
-	case tracked.path != "" && tracked.id() == e.id && e.size > 0:
+	case tracked.Path != "" && idOf(tracked) == e.id && e.size > 0:
 		e.holder = inRepository
 	default:
 		s.copied.Add(e.size)

@@ -257,7 +257,7 @@ func FuzzParseIndex(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		x := parseIndex(data)
-		if e := x.under("a").file("b"); e.path != "" && (len(e.stat) != statSize || !strings.HasSuffix(e.path, "b")) {
+		if e := x.under("a").file("b"); e.Path != "" && (len(e.ID()) != len(objectID{}) || !strings.HasSuffix(e.Path, "b")) {
 			t.Errorf("found %q", e)
 		}
 	})
@@ -267,13 +267,8 @@ func FuzzParseIndex(f *testing.F) {
 func BenchmarkTake(b *testing.B) {
 	for _, files := range []int{20, 50_000} {
 		b.Run(fmt.Sprint(files, " files"), func(b *testing.B) {
-			dir := directory(b, "init; printf '*.o\n/bin/\n' > .gitignore")
-			for i := range files {
-				sub := fmt.Sprintf("%s/pkg%d/sub%d", dir, i/500, i/10)
-				must(b, os.MkdirAll(sub, 0o755))
-				must(b, os.WriteFile(fmt.Sprintf("%s/file%d.go", sub, i), fmt.Appendln(nil, "package", i%100), 0o644))
-			}
-			sh(b, dir, "git config gc.auto 0; commit; echo edit >> pkg0/sub0/file0.go; echo new > new.go")
+			dir := repositoryOf(b, files)
+			sh(b, dir, "echo edit >> pkg0/sub0/file0.go; echo new > new.go")
 			b.Run("first", func(b *testing.B) {
 				stores := b.TempDir()
 				for i := 0; b.Loop(); i++ {

@@ -55,7 +55,10 @@ func (r repository) count(ctx context.Context, revisions ...string) (int, error)
 // Sessions' branches do not count, because closing those sessions deletes them.
 func (p part) saved(ctx context.Context) ([]string, error) {
 	out, err := p.origin.git(ctx, "for-each-ref", "--format=^%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
-	bounds := []string{"^" + p.base}
+	var bounds []string
+	if p.base != "" {
+		bounds = append(bounds, "^"+p.base)
+	}
 	for _, line := range split(out, "\n") {
 		if bound, ref, _ := strings.Cut(line, " "); !strings.HasPrefix(ref, "refs/heads/"+branchPrefix) {
 			bounds = append(bounds, bound)

@@ -287,3 +287,15 @@ func TestCancelledCreate(t *testing.T) {
 	_, _, err := Create(ctx, CreateOptions{Dir: newRepo(t, ""), Path: t.TempDir() + "/w", Name: "s"})
 	equal(t, errors.Is(err, context.Canceled), true)
 }
+
+func TestDropAbandonedLosesNoCommit(t *testing.T) {
+	repo := newRepo(t, "mkdir sub")
+	create(t, repo, "unused")
+	worked := create(t, repo, "worked")
+	worked.agent("echo x > x.txt; commit")
+	must(t, worked.sync())
+	for _, name := range []string{"unused", "worked", "never-made"} {
+		must(t, DropAbandoned(t.Context(), repo+"/sub", name))
+	}
+	equal(t, sh(t, repo, listBranches), "main\nocrun/worked")
+}
