@@ -24,6 +24,10 @@ func benchCommands(r *rig) {
 			large.restart()
 			printCells(c.name, c.compare(small, large), mb(peakMemory(large.pid)))
 		}
+		for range 5 { // a new server is slow
+			small.turn("edited")
+			large.turn("edited")
+		}
 		for _, c := range actions() {
 			printCells(c.name, c.compare(small, large), "")
 		}

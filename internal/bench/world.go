@@ -48,6 +48,7 @@ func newWorld(r *rig, s size) *world {
 	native := must(storegen.Write(r.ctx, r.layout.Database(r.major(), ""), long, huge)).IDs
 	must(storegen.Write(r.ctx, r.userStore(), storegen.Spec{Major: r.major(), Sessions: s.foreign, Calls: 20, Seed: 1}))
 
+	r.fill(func(tx *store.Tx) { w.addAudit(tx, long.Calls) })
 	w.start("tree", ocrun.Job{Worktree: true}, ocruntest.Shell("date +%N >> pkg0/file1.go"))
 	w.start("edited", ocrun.Job{}, edit())
 	result := must(w.client.Wait(r.ctx, w.values["edited"]))
@@ -61,7 +62,6 @@ func newWorld(r *rig, s size) *world {
 		copies("huge", native[1])
 		copies("long", native[0])
 		addTurns(tx, "long", long.Calls/5, result)
-		w.addAudit(tx, long.Calls)
 	})
 	return w
 }
