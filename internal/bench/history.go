@@ -63,7 +63,15 @@ func benchHistory(r *rig) {
 	row("transcript", ms(times[2]), "")
 	versus("opencode export", times[3], times[2])
 	row("a search of everything", ms(times[4]), "")
+	if r.major() == 2 { // on 1.x it would take 5 GB
+		r.scanTenfold(dir)
+	}
+}
 
+// scanTenfold replaces the user's store with one of ten times the size, to show
+// how the commands that read all of it grow.
+func (r *rig) scanTenfold(dir string) {
+	path := r.userStore()
 	scans := [][]string{{"cost", "--all"}, {"search", "--all", storegen.Needle}}
 	var usual []string
 	for _, args := range scans {
@@ -72,7 +80,7 @@ func benchHistory(r *rig) {
 	}
 	r.ocrun("/", "daemon", "stop")
 	check(os.RemoveAll(filepath.Dir(path)))
-	must(storegen.Write(r.ctx, path, storegen.Spec{Major: r.major(), Sessions: 20_000, Calls: 20, Directory: dir, NoLog: true}))
+	must(storegen.Write(r.ctx, path, storegen.Spec{Major: r.major(), Sessions: 20_000, Calls: 20, Directory: dir}))
 	row("ten times as many", mb(int(must(os.Stat(path)).Size())), "")
 	for i, args := range scans {
 		took, peak := r.withNewDaemon(dir, args...)

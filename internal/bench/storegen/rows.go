@@ -10,9 +10,8 @@ func (g *generator) writeV1(s session) {
 	g.insertSession("session", "1.19.5", s)
 	seq := -1
 	log := func(kind, data string) {
-		if seq++; !g.NoLog {
-			g.exec(`INSERT INTO event VALUES (?, ?, ?, ?, ?)`, g.id("evt"), s.id, seq, kind, data)
-		}
+		seq++
+		g.exec(`INSERT INTO event VALUES (?, ?, ?, ?, ?)`, g.id("evt"), s.id, seq, kind, data)
 	}
 	message := func(created int64, format string, args ...any) string {
 		id, data := g.id("msg"), fmt.Sprintf(format, args...)

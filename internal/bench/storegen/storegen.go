@@ -43,8 +43,6 @@ type Spec struct {
 	Directory string
 	// Model is a provider/model for every session, in place of three real ones.
 	Model string
-	// NoLog leaves out the event log of 1.x, which is half of its store.
-	NoLog bool
 	// Seed tells the ids of two stores apart.
 	Seed uint64
 }
