@@ -29,6 +29,18 @@ func TestStepAndCostLimitsCoverSubagents(t *testing.T) {
 	})
 }
 
+func TestACallThatFailsInSilenceLeavesTheAnswer(t *testing.T) {
+	each(t, func(u *user) {
+		announced := oc.Parallel(oc.Text("Let me run that."), oc.Shell("true"))
+		refused := u.run(steps{announced}, "--max-steps", "1").ended("limit/steps")
+		equal(u, "the text at a limit", refused.Text, "Let me run that.")
+		equal(u, "the transcript's answer", u.ok("transcript", refused.Session, "--view", "answer"), "Let me run that.\n")
+		failed := u.run(steps{announced, oc.Fail(400, "No.")}).ended("failed/model")
+		equal(u, "the text before a failure", failed.Text, "Let me run that.")
+		equal(u, "the text of a turn that said nothing", u.send(failed.Session, steps{oc.Fail(400, "No.")}).ended("failed/model").Text, "")
+	})
+}
+
 func TestTimeLimitStopsTheTool(t *testing.T) {
 	each(t, func(u *user) {
 		warm := u.run(steps{oc.Text("warm")}).ended("ok")

@@ -94,13 +94,22 @@ func (a *Answer) Add(m ocrun.Message) (more bool) {
 		return a.Message == nil || !slices.ContainsFunc(m.Parts, func(p ocrun.Part) bool { return p.Type == ocrun.PartText && !p.Synthetic })
 	case m.Info.Role != ocrun.RoleAssistant || m.Info.Summary:
 		return true
-	case a.Message == nil:
-		a.Message = &m
+	case len(a.pieces) == 0:
+		if a.Message = cmp.Or(a.Message, &m); FailedInSilence(m) {
+			return true
+		}
 	case m.Info.Finish != "length" || slices.ContainsFunc(m.Parts, func(p ocrun.Part) bool { return p.Type == ocrun.PartTool }):
 		return false
 	}
 	a.pieces = append(a.pieces, m.Text())
 	return true
+}
+
+// FailedInSilence reports whether a model call failed before it produced anything, so
+// that the message before it is still the answer. 1.x stores one for a call that a
+// limit refuses, and 2.x does not.
+func FailedInSilence(m ocrun.Message) bool {
+	return len(m.Parts) == 0 && (m.Info.Error != nil || m.Info.Aborted)
 }
 
 // Text is the whole answer.

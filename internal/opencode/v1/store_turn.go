@@ -34,10 +34,13 @@ func (st store) Turn(ctx context.Context, session, message string) (turn opencod
 // not sort, so within a millisecond it is the rows' order that counts.
 func readTurn(s opencode.Snapshot, session string, created, row int64, turn *opencode.TurnRecord) error {
 	var (
-		id, lastID, answerID string
-		data                 sql.RawBytes
-		users                []string
-		last                 messageRecord
+		id, lastID string
+		data       sql.RawBytes
+		users      []string
+		last       messageRecord
+		// answers are the latest calls that have one parent, which is asked.
+		answers []string
+		asked   string
 	)
 	err := s.Each(`SELECT id, CAST(data AS BLOB) FROM message WHERE session_id = ? AND time_created >= ? AND +rowid >= ? ORDER BY time_created, rowid`,
 		[]any{session, created, row}, []any{&id, &data}, func() error {
@@ -53,7 +56,10 @@ func readTurn(s opencode.Snapshot, session string, created, row int64, turn *ope
 			// A step that was already starting when the message came has not seen it.
 			turn.Shown = turn.Shown || slices.Contains(users, r.ParentID)
 			if last, lastID = r, id; !r.Summary {
-				answerID = id
+				if r.ParentID != asked {
+					answers, asked = nil, r.ParentID
+				}
+				answers = append(answers, id)
 			}
 			return nil
 		})
@@ -66,12 +72,15 @@ func readTurn(s opencode.Snapshot, session string, created, row int64, turn *ope
 	turn.Failure, turn.Aborted = info.Error, info.Aborted
 	// OpenCode's loop goes on after these, and after any step that called a tool.
 	goesOn := last.Finish == "" || last.Finish == "tool-calls" || last.Finish == "unknown"
-	if answerID != "" {
-		answer, _, err := load(s, session, answerID, false)
+	for _, id := range slices.Backward(answers) {
+		answer, _, err := load(s, session, id, false)
 		if err != nil {
 			return err
 		}
-		turn.Text, turn.Truncated = answer.Text(), answer.Info.Finish == "length"
+		if !opencode.FailedInSilence(*answer) {
+			turn.Text, turn.Truncated = answer.Text(), answer.Info.Finish == "length"
+			break
+		}
 	}
 	if !goesOn {
 		goesOn, err = s.Row(`SELECT 1 FROM part WHERE
