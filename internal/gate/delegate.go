@@ -27,18 +27,17 @@ func (t *Turn) delegated(tool string) string {
 // describe routes handing over work like a sub-agent's start. The other tools of
 // delegation reach only what the agent has started.
 func (t *Turn) describe(c plugin.Call) action {
-	text := func(name string) string { value, _ := c.Input[name].(string); return value }
 	switch t.delegated(c.Tool) {
 	case "":
 		return describe(c)
 	case "orchestration_create_agent":
-		request := policy.Request{Capability: policy.AgentSpawn, Tool: c.Tool, Agent: text("agent")}
+		request := policy.Request{Capability: policy.AgentSpawn, Tool: c.Tool, Agent: c.Text("agent")}
 		if request.Agent == "" {
 			request.Agent = t.Agent
 		}
-		return action{capability: policy.AgentSpawn, summary: request.Agent + ": " + text("prompt"), requests: []policy.Request{request}}
+		return action{capability: policy.AgentSpawn, summary: request.Agent + ": " + c.Text("prompt"), requests: []policy.Request{request}}
 	}
-	return action{capability: inert, summary: text("sessionId") + text("path")}
+	return action{capability: inert, summary: c.Text("sessionId") + c.Text("path")}
 }
 
 // perform runs a delegation call as it was judged, and returns its true result.

@@ -22,8 +22,7 @@ func (t *Turn) impliedReads(c plugin.Call, a action) (reads []policy.Request) {
 			paths = append(paths, t.linkedInstructions(sandbox.Resolve(request.Path))...)
 		}
 	case "task":
-		prompt, _ := c.Input["prompt"].(string)
-		paths = t.mentioned(prompt)
+		paths = t.mentioned(c.Text("prompt"))
 	}
 	for _, path := range paths {
 		reads = append(reads, policy.Request{Capability: policy.FileRead, Tool: c.Tool, Path: path})

@@ -15,30 +15,29 @@ const largestDiffedFile = 1 << 20
 // preview shows a person what they would approve: the command, the diff, or
 // else the arguments.
 func (t *Turn) preview(c *call) string {
-	text := func(name string) string { value, _ := c.Input[name].(string); return value }
 	switch {
-	case c.capability == policy.ShellExec && text("workdir") != "":
-		return "# in " + text("workdir") + "\n" + c.summary
+	case c.capability == policy.ShellExec && c.Text("workdir") != "":
+		return "# in " + c.Text("workdir") + "\n" + c.summary
 	case c.capability == policy.ShellExec:
 		return c.summary
 	case c.Tool == "patch" || c.Tool == "apply_patch":
-		return text("patchText")
+		return c.Text("patchText")
 	case c.capability != policy.FileWrite:
 		arguments, _ := json.MarshalIndent(c.Input, "", "  ") // it came from JSON
 		return string(arguments)
 	}
 	path := c.requests[0].Path
-	before, after := smallFile(t.absolute(path)), text("content")
+	before, after := smallFile(t.absolute(path)), c.Text("content")
 	if c.Tool == "edit" {
 		times := 1
 		if c.Input["replaceAll"] == true {
 			times = -1
 		}
 		// OpenCode also matches loosely, and then only the two texts can be shown.
-		if old := text("oldString"); old != "" && strings.Contains(before, old) {
-			after = strings.Replace(before, old, text("newString"), times)
+		if old := c.Text("oldString"); old != "" && strings.Contains(before, old) {
+			after = strings.Replace(before, old, c.Text("newString"), times)
 		} else {
-			before, after = old+"\n", text("newString")+"\n"
+			before, after = old+"\n", c.Text("newString")+"\n"
 		}
 	}
 	_, unified, _ := strings.Cut(string(diff.Diff(path, []byte(before), path, []byte(after))), "\n")

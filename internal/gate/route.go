@@ -75,43 +75,42 @@ type action struct {
 }
 
 func describe(c plugin.Call) action {
-	text := func(name string) string { value, _ := c.Input[name].(string); return value }
 	a := action{capability: Route(c.Tool, c.Servers)}
 	request := policy.Request{Capability: a.capability, Tool: c.Tool}
 	switch a.capability {
 	case policy.FileRead, policy.FileWrite:
 		// The majors name the path differently, and a model may send both names.
-		paths := slices.DeleteFunc(append(patchPaths(text("patchText")), text("filePath"), text("path")), func(path string) bool { return path == "" })
+		paths := slices.DeleteFunc(append(patchPaths(c.Text("patchText")), c.Text("filePath"), c.Text("path")), func(path string) bool { return path == "" })
 		a.summary, a.searches = strings.Join(paths, " "), c.Tool == "glob" || c.Tool == "grep"
 		if len(paths) == 0 {
 			paths = []string{"."}
 		}
 		if a.searches {
-			a.summary = strings.TrimSpace(text("pattern") + " " + a.summary)
+			a.summary = strings.TrimSpace(c.Text("pattern") + " " + a.summary)
 		}
 		for _, path := range paths {
 			request.Path = path
 			a.requests = append(a.requests, request)
 		}
 		// Naming a file here searches it even if it is ignored.
-		if include := text("include"); c.Tool == "grep" && include != "" {
+		if include := c.Text("include"); c.Tool == "grep" && include != "" {
 			request.Path += "/" + strings.ReplaceAll(include, "*", "")
 			a.requests = append(a.requests, request)
 		}
 		return a
 	case policy.ShellExec:
-		request.Command, request.Dir, a.summary = text("command"), text("workdir"), text("command")
+		request.Command, request.Dir, a.summary = c.Text("command"), c.Text("workdir"), c.Text("command")
 	case policy.NetFetch:
-		request.URL, a.summary = text("url"), cmp.Or(text("url"), text("query"))
+		request.URL, a.summary = c.Text("url"), cmp.Or(c.Text("url"), c.Text("query"))
 	case policy.AgentSpawn:
-		request.Agent = text("agent")
+		request.Agent = c.Text("agent")
 		if c.Tool == "task" {
-			request.Agent = text("subagent_type")
+			request.Agent = c.Text("subagent_type")
 		}
 		request.Agent = strings.TrimPrefix(request.Agent, plugin.AgentPrefix)
-		a.summary = request.Agent + ": " + text("description")
+		a.summary = request.Agent + ": " + c.Text("description")
 	case inert, question, forbidden:
-		a.summary = cmp.Or(text("name"), text("id"), text("tool"))
+		a.summary = cmp.Or(c.Text("name"), c.Text("id"), c.Text("tool"))
 		return a
 	}
 	a.requests = []policy.Request{request}

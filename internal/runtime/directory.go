@@ -25,9 +25,11 @@ type directory struct {
 	setup plugin.Setup
 	// stray marks an instance that has no plugin, as it was loaded before its setup was known.
 	stray bool
-	loads int // how often the plugin has started here
-	users int
-	used  time.Time
+	// generation counts the plugin's starts and ends here, and proved is the last
+	// one in which OpenCode showed that it has the plugin.
+	generation, proved int
+	users              int
+	used               time.Time
 }
 
 // enter makes a spec's directory ready. If the project's agents, skills or
@@ -71,10 +73,13 @@ func (s *server) enter(ctx context.Context, spec Spec) (dir *directory, leave fu
 
 // unload needs dir.loading.
 func (s *server) unload(ctx context.Context, path string, dir *directory) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
 	if err := s.api.Unload(ctx, path); err != nil {
 		return err
 	}
 	dir.version, dir.catalog = "", nil
+	s.Unloaded(path) // whether or not the plugin has said so yet
 	return nil
 }
 
@@ -113,9 +118,7 @@ func (s *server) evict(path string) {
 	if !idle {
 		return
 	}
-	ctx, cancel := context.WithTimeout(s.alive, 30*time.Second)
-	defer cancel()
-	if err := s.unload(ctx, path, dir); err != nil && s.alive.Err() == nil {
+	if err := s.unload(s.alive, path, dir); err != nil && s.alive.Err() == nil {
 		slog.Warn("cannot unload a directory", "directory", path, "error", err)
 	}
 	s.mu.Lock()

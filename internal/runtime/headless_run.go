@@ -169,6 +169,9 @@ func (r *run) Setup(directory string) (plugin.Setup, error) {
 	return setup, nil
 }
 
+// Unloaded implements [plugin.Host]. Each run proves itself as it starts.
+func (*run) Unloaded(string) {}
+
 // Handler implements [plugin.Host].
 func (r *run) Handler(session, root string) plugin.Handler {
 	if native := r.link.NativeID(); !r.prompted.Load() || native != cmp.Or(root, session) {

@@ -104,11 +104,11 @@ type serverLink struct {
 	pool   *Pool
 	server *server
 	dir    *directory
-	// proved is the load of the plugin that the last message went to.
-	proved  int
-	session opencode.Session
-	turn    Turn
-	release func()
+	// delivered is the generation of the plugin that the last message went to.
+	delivered int
+	session   opencode.Session
+	turn      Turn
+	release   func()
 
 	subagents []string // guarded by the server's mu
 }
@@ -123,23 +123,37 @@ func (l *serverLink) request(ctx context.Context, send func(context.Context) err
 }
 
 func (l *serverLink) Prove(ctx context.Context) error {
-	load, err := l.prove(ctx)
-	if err == nil && load != l.proved {
+	generation, err := l.prove(ctx)
+	if err == nil && generation != l.delivered {
 		return opencode.ErrNoGate
 	}
 	return err
 }
 
-func (l *serverLink) prove(ctx context.Context) (load int, err error) {
+// prove asks OpenCode for the plugin's agent, which loads the directory.
+func (l *serverLink) prove(ctx context.Context) (generation int, err error) {
+	before, _ := l.generation()
 	err = l.request(ctx, func(ctx context.Context) error { return l.server.api.Prove(ctx, l.session.Directory) })
 	l.server.mu.Lock()
 	defer l.server.mu.Unlock()
-	return l.dir.loads, err
+	if err == nil {
+		l.dir.proved = before // the answer may be older than any later one
+	}
+	return l.dir.generation, err
+}
+
+func (l *serverLink) generation() (_ int, proved bool) {
+	l.server.mu.Lock()
+	defer l.server.mu.Unlock()
+	return l.dir.generation, l.dir.generation == l.dir.proved && l.dir.proved > 0
 }
 
 func (l *serverLink) Deliver(ctx context.Context, p opencode.Prompt) (err error) {
-	if l.proved, err = l.prove(ctx); err != nil {
-		return err
+	var proved bool
+	if l.delivered, proved = l.generation(); !proved {
+		if l.delivered, err = l.prove(ctx); err != nil {
+			return err
+		}
 	}
 	// A request that is cut may still arrive, after the interrupt that cut it.
 	return l.request(context.WithoutCancel(ctx), func(ctx context.Context) error { return l.server.api.Prompt(ctx, l.session, p) })

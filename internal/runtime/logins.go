@@ -128,12 +128,7 @@ func changeLogins(ctx context.Context, site Site, spec Spec, add, remove []openc
 		return err
 	}
 	env = environ.With(env, "XDG_DATA_HOME="+filepath.Join(site.Layout.State, "logins"))
-	address := make(chan string, 1)
-	server, err := startProcess(spec.Program.Command(major.ServeArgs()...), env, func(line string) {
-		if url, ok := major.Address(line); ok && len(address) == 0 {
-			address <- url
-		}
-	})
+	server, address, err := startServing(spec.Program, env)
 	if err != nil {
 		return err
 	}
@@ -154,21 +149,5 @@ func changeLogins(ctx context.Context, site Site, spec Spec, add, remove []openc
 			err = errors.Join(err, api.RemoveLogin(ctx, login.ID))
 		}
 		return err
-	}
-}
-
-// Retire returns once an account's servers are gone.
-func (p *Pool) Retire(account string) {
-	var servers []*server
-	p.mu.Lock()
-	for _, m := range p.members {
-		if m.server != nil && m.info.Account == account {
-			servers = append(servers, m.server)
-			p.dismiss(m)
-		}
-	}
-	p.mu.Unlock()
-	for _, s := range servers {
-		<-s.alive.Done()
 	}
 }

@@ -100,6 +100,22 @@ func (p *Pool) Evict(directory string) {
 	}
 }
 
+// Retire returns once an account's servers are gone.
+func (p *Pool) Retire(account string) {
+	var servers []*server
+	p.mu.Lock()
+	for _, m := range p.members {
+		if m.server != nil && m.info.Account == account {
+			servers = append(servers, m.server)
+			p.dismiss(m)
+		}
+	}
+	p.mu.Unlock()
+	for _, s := range servers {
+		<-s.alive.Done()
+	}
+}
+
 // acquire returns a spec's server, which stays up until it is released.
 func (p *Pool) acquire(ctx context.Context, spec Spec) (s *server, release func(), err error) {
 	key := p.site.serverKey(spec)

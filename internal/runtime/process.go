@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/termtext"
 )
@@ -25,17 +26,24 @@ type process struct {
 	kill  func()
 }
 
-// startProcess passes each line of the standard output to line.
-func startProcess(args, env []string, line func(string)) (*process, error) {
+// startServing starts `opencode serve`. Address gets its URL once it listens.
+func startServing(program Program, env []string) (_ *process, address <-chan string, err error) {
+	major, urls := majors.Of(program.Version.Major), make(chan string, 1)
+	args := program.Command(major.ServeArgs()...)
 	cmd := exec.Command(args[0], args[1:]...)
 	// The root holds no project, and is the daemon's own directory too.
 	cmd.Dir, cmd.Env = "/", env
-	output := &transcript{line: line}
+	output := &transcript{line: func(line string) {
+		if url, ok := major.Address(line); ok && len(urls) == 0 {
+			urls <- url
+		}
+	}}
 	cmd.Stdout = output
 	if _, err := cmd.StdinPipe(); err != nil { // Wait closes it
-		return nil, err
+		return nil, nil, err
 	}
-	return supervise(cmd, output)
+	p, err := supervise(cmd, output)
+	return p, urls, err
 }
 
 // supervise starts cmd with output as its standard error, which explains its end.

@@ -59,8 +59,8 @@ type Turn interface {
 type Link interface {
 	// NativeID is OpenCode's id for the conversation.
 	NativeID() string
-	// Deliver proves that the gate is in place, or fails with
-	// [opencode.ErrNoGate], and then submits a message.
+	// Deliver submits a message if the gate is proved to be in place, and fails
+	// with [opencode.ErrNoGate] if it is not.
 	Deliver(ctx context.Context, p opencode.Prompt) error
 	// Prove fails with [opencode.ErrNoGate] unless the gate has been in place
 	// since the last Deliver.

@@ -49,13 +49,8 @@ func startServer(ctx context.Context, site Site, spec Spec) (*server, error) {
 		return nil, err
 	}
 	// 1.x never answers a request that comes before it has printed its address.
-	address := make(chan string, 1)
-	s.process, err = startProcess(spec.Program.Command(major.ServeArgs()...), env, func(line string) {
-		if url, ok := major.Address(line); ok && len(address) == 0 {
-			address <- url
-		}
-	})
-	if err != nil {
+	var address <-chan string
+	if s.process, address, err = startServing(spec.Program, env); err != nil {
 		release()
 		return nil, err
 	}
@@ -168,6 +163,15 @@ func (s *server) Setup(path string) (plugin.Setup, error) {
 	if dir == nil || dir.stray {
 		return plugin.Setup{}, errors.New("ocrun runs no session in " + path)
 	}
-	dir.loads++
+	dir.generation++
 	return dir.setup, nil
+}
+
+// Unloaded implements [plugin.Host].
+func (s *server) Unloaded(path string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if dir := s.directories[path]; dir != nil {
+		dir.generation++
+	}
 }

@@ -29,6 +29,12 @@ async function post(operation, body) {
   return response.json()
 }
 
+/**
+ * Returns what tells the daemon that the plugin must prove itself again.
+ * @param {string} directory
+ */
+const farewell = (directory) => () => post("unloaded", { directory }).catch(() => {}) // without the plugin there is no agent
+
 /** @param {(session: string) => Promise<string | undefined>} parentOf */
 function connect(parentOf) {
   /**
@@ -231,7 +237,7 @@ async function startV1({ client, directory }) {
       else result.output += `\n\n${note}`
     },
   }
-  return { ...hooks, ...(setup.relay && relayV1(client, () => agents)) }
+  return { ...hooks, ...(setup.relay ? relayV1(client, () => agents) : { dispose: farewell(directory) }) }
 }
 
 /** @param {string | Loose[] | undefined} content */
@@ -351,7 +357,7 @@ async function startV2(ctx) {
   await ctx.mcp.transform((/** @type {Loose} */ mcp) => {
     for (const [name, server] of Object.entries(setup.mcp ?? {})) mcp.set(name, { ...server, codemode: false })
   })
-  const cleanUp = setup.relay ? await relayV2(ctx) : undefined
+  const cleanUp = setup.relay ? await relayV2(ctx) : farewell(ctx.location.directory)
   await defineAgents() // last: a copy's existence proves that every hook is in place
   return cleanUp
 }

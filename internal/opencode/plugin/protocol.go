@@ -54,6 +54,12 @@ type Call struct {
 	Failed bool   `json:"failed"`
 }
 
+// Text returns an argument that is a string, and "" for any other.
+func (c Call) Text(argument string) string {
+	value, _ := c.Input[argument].(string)
+	return value
+}
+
 // Reply is the daemon's answer. The zero Reply refuses.
 type Reply struct {
 	Allow bool `json:"allow,omitempty"`
@@ -77,7 +83,10 @@ type Handler interface {
 
 // A Host is one OpenCode process.
 type Host interface {
+	// Setup is called when the plugin starts in a directory, and Unloaded when it
+	// ends there in a server.
 	Setup(directory string) (Setup, error)
+	Unloaded(directory string)
 	// Handler returns the Handler of a native session, or nil. The plugin then
 	// asks once more, with root: the session's top ancestor, or else itself.
 	Handler(session, root string) Handler
@@ -127,8 +136,12 @@ func answer(ctx context.Context, host Host, operation string, body io.Reader) (a
 	if err := json.Unmarshal(data, &request); err != nil {
 		return nil, err
 	}
-	if operation == "/setup" {
+	switch operation {
+	case "/setup":
 		return host.Setup(request.Directory)
+	case "/unloaded":
+		host.Unloaded(request.Directory)
+		return Reply{}, nil
 	}
 	handler := host.Handler(request.Session, request.Root)
 	switch {
