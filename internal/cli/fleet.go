@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -90,6 +91,7 @@ func (a *app) adoptCluster(ctx context.Context, dir hub.Dir, cluster hub.Cluster
 		}
 		cluster.Roots = string(text)
 	}
+	slog.SetLogLoggerLevel(slog.LevelError) // the note says once what each attempt would log
 	urls, err := dir.Adopt(ctx, cluster, func(cause error) {
 		a.note("%v\nInclude %s in the accounts block of each server, and reload them. Waiting for that...", cause, dir.Accounts())
 	})
