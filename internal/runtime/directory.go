@@ -11,15 +11,17 @@ import (
 	"github.com/ocrun/ocrun/internal/opencode/plugin"
 )
 
-// A loaded directory costs a server 10 to 50 MB.
-const maxIdleDirectories = 8
+const (
+	// A loaded directory costs a server 10 to 50 MB.
+	maxIdleDirectories = 8
+	maxCatalogs        = 64
+)
 
 // directory is a server's instance for one directory.
 type directory struct {
 	// loading is held while the instance is replaced or its catalog is read.
 	loading sync.Mutex
 	version string // of what it was loaded with; empty if it is not loaded
-	catalog *opencode.Catalog
 
 	// These are guarded by the server's mu.
 	setup plugin.Setup
@@ -52,7 +54,7 @@ func (s *server) enter(ctx context.Context, spec Spec) (dir *directory, leave fu
 
 	dir.loading.Lock()
 	defer dir.loading.Unlock()
-	version := digest(spec.Project, spec.Trust)
+	version := spec.directoryVersion()
 	s.mu.Lock()
 	stray := dir.stray
 	s.mu.Unlock()
@@ -71,6 +73,8 @@ func (s *server) enter(ctx context.Context, spec Spec) (dir *directory, leave fu
 	return dir, leave, nil
 }
 
+func (spec Spec) directoryVersion() string { return digest(spec.Project, spec.Trust) }
+
 // unload needs dir.loading.
 func (s *server) unload(ctx context.Context, path string, dir *directory) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
@@ -78,12 +82,18 @@ func (s *server) unload(ctx context.Context, path string, dir *directory) error 
 	if err := s.api.Unload(ctx, path); err != nil {
 		return err
 	}
-	dir.version, dir.catalog = "", nil
+	dir.version = ""
 	s.Unloaded(path) // whether or not the plugin has said so yet
 	return nil
 }
 
+// catalog is remembered by what it depends on. That is not the directory, so a
+// session in a new worktree is accepted before OpenCode has loaded that.
 func (s *server) catalog(ctx context.Context, spec Spec, fresh bool) (opencode.Catalog, error) {
+	key := digest(spec.Project.Agents, spec.Trust)
+	if catalog, ok := s.remembered(key); ok && !fresh {
+		return catalog, nil
+	}
 	dir, leave, err := s.enter(ctx, spec)
 	if err != nil {
 		return opencode.Catalog{}, err
@@ -91,14 +101,27 @@ func (s *server) catalog(ctx context.Context, spec Spec, fresh bool) (opencode.C
 	defer leave()
 	dir.loading.Lock()
 	defer dir.loading.Unlock()
-	if dir.catalog == nil || fresh {
-		catalog, err := s.api.Catalog(ctx, spec.Session.Directory)
-		if err != nil {
-			return catalog, err
-		}
-		dir.catalog = &catalog
+	if catalog, ok := s.remembered(key); ok && !fresh {
+		return catalog, nil
 	}
-	return *dir.catalog, nil
+	catalog, err := s.api.Catalog(ctx, spec.Session.Directory)
+	// A turn that runs there may keep the directory at an older version.
+	if err == nil && dir.version == spec.directoryVersion() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if len(s.catalogs) == maxCatalogs {
+			clear(s.catalogs)
+		}
+		s.catalogs[key] = catalog
+	}
+	return catalog, err
+}
+
+func (s *server) remembered(key string) (opencode.Catalog, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	catalog, ok := s.catalogs[key]
+	return catalog, ok
 }
 
 // evict unloads a directory unless a turn runs there, which ends its MCP servers.

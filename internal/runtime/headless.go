@@ -94,8 +94,7 @@ func (h *Headless) readCatalog(ctx context.Context, spec Spec, file string) (cat
 	return catalog, nil
 }
 
-// catalogFile is named after all that a catalog depends on. That is not the
-// directory, so that a new worktree costs no reading.
+// catalogFile is named after all that a catalog depends on.
 func (h *Headless) catalogFile(spec Spec) string {
 	env := h.Site.Environment(spec)
 	// A server's key has only these directories, and not the model last picked in the TUI.

@@ -49,6 +49,8 @@ type member struct {
 	users    int
 	used     time.Time
 	idle     *time.Timer
+	// tidy fires when the server's surplus directories are to be unloaded.
+	tidy *time.Timer
 }
 
 // NewPool returns a Pool whose servers must start within startTimeout, and end
@@ -151,7 +153,7 @@ func (p *Pool) acquire(ctx context.Context, spec Spec) (s *server, release func(
 // admit needs p.mu.
 func (p *Pool) admit(key string, spec Spec) *member {
 	life, retire := context.WithCancel(p.ctx)
-	m := &member{ready: make(chan struct{}), retire: retire, key: key}
+	m := &member{ready: make(chan struct{}), retire: retire, key: key, tidy: time.NewTimer(time.Hour)}
 	m.idle = time.AfterFunc(p.idleExit, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -197,6 +199,10 @@ func (p *Pool) tend(life context.Context, m *member) {
 		case <-life.Done():
 		case <-m.server.alive.Done():
 			slog.Warn("opencode died", "pid", m.info.PID, "cause", context.Cause(m.server.alive))
+		case <-m.tidy.C:
+			for _, path := range m.server.surplus() {
+				p.work.Go(func() { m.server.evict(path) })
+			}
 		case <-weigh:
 			p.replaceIfGrown(m, residentBytes(m.info.PID))
 		}
@@ -237,6 +243,15 @@ func (p *Pool) dismiss(m *member) {
 	m.retire()
 }
 
+// tidyDelay lets a burst of turns pass first, as unloading a directory holds up
+// a server for a tenth of a second.
+func tidyDelay(surplus int) time.Duration {
+	if surplus > maxIdleDirectories {
+		return 0
+	}
+	return time.Second
+}
+
 func (p *Pool) release(m *member) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -248,9 +263,7 @@ func (p *Pool) release(m *member) {
 		return
 	}
 	if m.server != nil {
-		for _, path := range m.server.surplus() {
-			p.work.Go(func() { m.server.evict(path) })
-		}
+		m.tidy.Reset(tidyDelay(len(m.server.surplus())))
 	}
 	if m.users > 0 {
 		return

@@ -31,6 +31,7 @@ type server struct {
 	mu          sync.Mutex
 	links       map[string]*serverLink // by native id, sub-agents' too
 	directories map[string]*directory
+	catalogs    map[string]opencode.Catalog
 }
 
 // startServer returns once the server is ready and its events are flowing.
@@ -42,6 +43,7 @@ func startServer(ctx context.Context, site Site, spec Spec) (*server, error) {
 		listening:   make(chan struct{}),
 		links:       map[string]*serverLink{},
 		directories: map[string]*directory{},
+		catalogs:    map[string]opencode.Catalog{},
 	}
 	major, password := majors.Of(spec.Program.Version.Major), rand.Text()
 	env, release, err := site.govern(spec, s, password)
