@@ -64,10 +64,6 @@ func (c *Client) startDaemon(ctx context.Context) error {
 	defer func() { _ = report.Close() }()
 	cmd := exec.Command(cmp.Or(c.Executable, "ocrun"), "daemon", "serve", "--background") //nolint:noctx // it outlives the call
 	cmd.Env, cmd.Dir, cmd.Stderr = c.env(), "/", stderr
-	// The daemon takes the project that it is started in off its PATH.
-	if info, err := os.Stat(c.dir()); err == nil && info.IsDir() {
-		cmd.Dir = c.dir()
-	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
 	_ = stderr.Close()

@@ -14,6 +14,7 @@ import (
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/opencode/majors"
 	"github.com/ocrun/ocrun/internal/runtime"
+	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/store"
 )
 
@@ -103,11 +104,11 @@ func (s *Supervisor) Login(ctx context.Context, name string, env []string) (laun
 		return launch, refuse(err)
 	}
 	sess := &session{Session: ocrun.Session{Account: name}}
-	p := &plan{Spec: runtime.Spec{Program: program, Env: env, Account: name}}
+	p := &plan{Spec: runtime.Spec{Program: program, Env: sandbox.HostEnv(env), Account: name}}
 	if err := s.planLogins(ctx, sess, p); err != nil {
 		return launch, err
 	}
-	env = environ.With(environ.With(env, s.Site.Environment(p.Spec)...), "OPENCODE_DB="+s.database(sess))
+	env = environ.With(environ.With(p.Env, s.Site.Environment(p.Spec)...), "OPENCODE_DB="+s.database(sess))
 	args := program.Command(majors.Of(sess.Major).LoginArgs()...)
 	return ocrun.Launch{Args: args, Env: env, Dir: s.Layout.Home}, os.MkdirAll(s.Layout.Conversations(), 0o700)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/paths"
-	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
@@ -34,11 +33,6 @@ func (s *Supervisor) bounds(sess *session, env []string) sandbox.Bounds {
 		b.Read = append(b.Read, sess.Worktree.Path, sess.Worktree.Repo) // the latter lends its objects
 	}
 	return b
-}
-
-// hostEnv is the environment of what runs unconfined for a session.
-func (sess *session) hostEnv(env []string) []string {
-	return sandbox.OffPath(env, sess.root(), project.Root(cmp.Or(sess.Project, sess.Directory)))
 }
 
 // commandEnv is the environment of a session's commands.

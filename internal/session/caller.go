@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun/internal/environ"
+	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/store"
 )
 
@@ -165,7 +166,7 @@ func (s *Supervisor) Environment(ctx context.Context, env []string) ([]string, e
 
 // loginBase leaves out the choices of whichever call happened to start the daemon.
 func (s *Supervisor) loginBase() []string {
-	return environ.Without(s.Env, func(name string) bool {
+	return environ.Without(sandbox.HostEnv(s.Env), func(name string) bool {
 		return strings.HasPrefix(name, "OCRUN_") && name != "OCRUN_CONFIG" && name != "OCRUN_OPENCODE"
 	})
 }

@@ -55,7 +55,7 @@ func attachments(given []ocrun.Attachment) (files []opencode.File, err error) {
 	return files, nil
 }
 
-// checkDirectory returns a workspace's real path.
+// checkDirectory returns a workspace's real path. From then on, nothing that runs unconfined finds a program there.
 func (s *Supervisor) checkDirectory(dir string) (string, error) {
 	if !filepath.IsAbs(dir) {
 		return "", fmt.Errorf("the directory %q is not an absolute path", dir)
@@ -81,7 +81,7 @@ func (s *Supervisor) checkDirectory(dir string) (string, error) {
 	case contains(s.Layout.State, resolved) || contains(s.Layout.Data, resolved) && !contains(s.Layout.Worktree(""), resolved):
 		return "", fmt.Errorf("%s belongs to ocrun and cannot be a workspace: name a project's directory with -C", resolved)
 	}
-	return resolved, nil
+	return resolved, sandbox.Expose(s.Layout, resolved)
 }
 
 func checkSandbox(sess *session) error {

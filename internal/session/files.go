@@ -24,7 +24,7 @@ type fileHistory struct {
 }
 
 func (s *Supervisor) snapshots(sess *session, env []string) *workspace.Snapshots {
-	return workspace.OpenSnapshots(filepath.Join(s.Layout.Private(sess.ID), "snapshots"), sess.root(), sess.hostEnv(env))
+	return workspace.OpenSnapshots(filepath.Join(s.Layout.Private(sess.ID), "snapshots"), sess.root(), env)
 }
 
 func (s *Supervisor) watchFiles(sess *session, env []string) *fileHistory {

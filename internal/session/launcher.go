@@ -13,6 +13,7 @@ import (
 	"github.com/ocrun/ocrun/internal/opencode"
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/runtime"
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 // program finds the OpenCode that a profile would start. Its launcher means what
@@ -43,7 +44,8 @@ func (s *Supervisor) program(ctx context.Context, profile config.Profile, env []
 			return runtime.Program{}, fmt.Errorf("the launcher %q is neither a program nor an alias of your login shell: correct `launcher` in the settings", name)
 		}
 		// The program may be a script whose interpreter is also on that PATH alone.
-		launcher.Env = environ.With(launcher.Env, "PATH="+environ.Get(own, "PATH")+":"+last.path)
+		both := sandbox.HostEnv(environ.With(own, "PATH="+environ.Get(own, "PATH")+":"+last.path))
+		launcher.Env = environ.With(launcher.Env, "PATH="+environ.Get(both, "PATH"))
 	}
 	return s.programs.Find(ctx, launcher, env)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/runtime"
+	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/sandbox/child"
 )
 
@@ -58,7 +59,7 @@ func (s *Supervisor) plan(ctx context.Context, sess *session, env []string) (*pl
 	if info, err := os.Stat(sess.Directory); err != nil || !info.IsDir() {
 		return nil, failure(ocrun.KindResume, "the session's directory %s is gone: put it back, or close the session", sess.Directory)
 	}
-	env = sess.hostEnv(env)
+	env = sandbox.HostEnv(env)
 	if err := s.checkPlace(sess); err != nil {
 		return nil, err
 	}
