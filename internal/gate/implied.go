@@ -1,11 +1,13 @@
 package gate
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/ocrun/ocrun/internal/opencode/plugin"
+	"github.com/ocrun/ocrun/internal/patchtext"
 	"github.com/ocrun/ocrun/internal/policy"
 	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/sandbox"
@@ -47,11 +49,19 @@ func (t *Turn) linkedInstructions(path string) (links []string) {
 }
 
 // CheckInstructions fails if an instruction file that OpenCode reads by itself
-// for each model call, as it does in a trusted project, leads out of bounds.
+// for each model call, as it does in a trusted project, leads to a file that the
+// agent may not simply read.
 func (t *Turn) CheckInstructions() error {
 	for _, link := range t.linkedInstructions(t.Directory) {
 		if err := t.Bounds.Permit(link, false, false); err != nil {
 			return err
+		}
+		// A rule that asks for every read is not about this link.
+		read := func(path string) policy.Decision {
+			return t.Policy.Decide(t.scope, policy.Request{Capability: policy.FileRead, Tool: "read", Path: path})
+		}
+		if d := read(link); d.Effect == policy.Deny || d.Effect == policy.Ask && read(t.Directory).Effect == policy.Allow {
+			return fmt.Errorf("the policy does not allow reading %s (%s)", sandbox.Resolve(link), d.Rule)
 		}
 	}
 	return nil
@@ -91,4 +101,4 @@ func (t *Turn) mentioned(prompt string) (paths []string) {
 }
 
 // endsMention follows JavaScript's idea of white space.
-func endsMention(r rune) bool { return r == '`' || r == ',' || trimSpace(string(r)) == "" }
+func endsMention(r rune) bool { return r == '`' || r == ',' || patchtext.TrimSpace(string(r)) == "" }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/ocrun/ocrun/internal/opencode/plugin"
+	"github.com/ocrun/ocrun/internal/patchtext"
 	"github.com/ocrun/ocrun/internal/policy"
 )
 
@@ -80,7 +80,7 @@ func describe(c plugin.Call) action {
 	switch a.capability {
 	case policy.FileRead, policy.FileWrite:
 		// The majors name the path differently, and a model may send both names.
-		paths := slices.DeleteFunc(append(patchPaths(c.Text("patchText")), c.Text("filePath"), c.Text("path")), func(path string) bool { return path == "" })
+		paths := slices.DeleteFunc(append(patchtext.Paths(c.Text("patchText")), c.Text("filePath"), c.Text("path")), func(path string) bool { return path == "" })
 		a.summary, a.searches = strings.Join(paths, " "), c.Tool == "glob" || c.Tool == "grep"
 		if len(paths) == 0 {
 			paths = []string{"."}
@@ -115,22 +115,4 @@ func describe(c plugin.Call) action {
 	}
 	a.requests = []policy.Request{request}
 	return a
-}
-
-// patchPaths returns every path that a patch names, a move's destination too.
-// It is more liberal than OpenCode's parser, never less.
-func patchPaths(patch string) (paths []string) {
-	for line := range strings.Lines(patch) {
-		for _, marker := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
-			if path, ok := strings.CutPrefix(trimSpace(line), marker); ok {
-				paths = append(paths, trimSpace(path))
-			}
-		}
-	}
-	return paths
-}
-
-// trimSpace trims as JavaScript does, which also takes a byte-order mark.
-func trimSpace(text string) string {
-	return strings.TrimFunc(text, func(r rune) bool { return r == '\ufeff' || unicode.IsSpace(r) && r != '\u0085' })
 }

@@ -64,7 +64,7 @@ func (t *turn) checkInstructions(f facts) error {
 		return nil
 	}
 	if err := f.gate.CheckInstructions(); err != nil {
-		return failure(ocrun.KindGate, "an instruction file is a link that leads out of the sandbox: %v", err)
+		return failure(ocrun.KindGate, "an instruction file is a link that the agent may not follow: %v", err)
 	}
 	return nil
 }
