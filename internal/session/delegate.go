@@ -92,6 +92,7 @@ func (p Parent) Start(ctx context.Context, job ocrun.Job) (receipt ocrun.Receipt
 	defer s.locks.lock(child.ID)()
 	var warnings []string
 	if job.Worktree {
+		defer s.expectWorktree(child)()
 		child.Setup = t.plan.profile.Setup
 		warnings, err = t.branchOff(ctx, child)
 	} else {

@@ -73,7 +73,7 @@ func (s *Supervisor) furnishPacked(ctx context.Context, id string, packed ocrun.
 	patience := cmp.Or(time.Duration(settings.Fleet.FetchTimeout), 30*time.Minute)
 	fetching, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it took over %s: the node's owner can raise `fetch_timeout` under [fleet]", patience))
 	defer cancel()
-	mirror, err := workspace.Mirror(fetching, filepath.Join(s.Layout.Data, "mirrors"), packed.Remote, packed.Commit, env)
+	mirror, err := workspace.Mirror(fetching, s.mirrors(), packed.Remote, packed.Commit, env)
 	if err != nil {
 		return none, nil, err
 	}
@@ -105,6 +105,8 @@ func (s *Supervisor) furnishPacked(ctx context.Context, id string, packed ocrun.
 	more, err := s.furnish(ctx, sess, job, env)
 	return sess, append(warnings, more...), err
 }
+
+func (s *Supervisor) mirrors() string { return filepath.Join(s.Layout.Data, "mirrors") }
 
 // checkOut gives a session its worktree, from the mirror that is its Project.
 func (s *Supervisor) checkOut(ctx context.Context, sess *session, packed ocrun.FleetJob, fleet config.Fleet, env []string) (warnings []string, err error) {

@@ -28,6 +28,7 @@ func (s *Supervisor) Fork(ctx context.Context, ref string, env []string) (ocrun.
 	}
 	defer s.locks.lock(fork.ID)()
 	if origin.Worktree != nil {
+		defer s.expectWorktree(fork)()
 		err = s.confined(origin, env, func(box *sandbox.Box) error {
 			worktree, err := origin.Worktree.Fork(ctx, box, s.Layout.Worktree(fork.ID), fork.ID)
 			if err != nil {

@@ -38,6 +38,9 @@ func (s *Supervisor) Start(ctx context.Context, job ocrun.Job) (receipt ocrun.Re
 			return receipt, refuse(err)
 		}
 		defer s.locks.lock(sess.ID)()
+		if job.Worktree {
+			defer s.expectWorktree(sess)()
+		}
 		warnings, err := s.furnish(ctx, sess, job, env)
 		add := func(tx *store.Tx) error { return tx.AddSession(sess.Session, sess.spec) }
 		if err = refuse(err); err == nil && silent {
