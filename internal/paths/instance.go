@@ -3,7 +3,6 @@ package paths
 import (
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -45,18 +44,4 @@ func (l Layout) own(shared string) string {
 		return shared
 	}
 	return filepath.Join(shared, instances, l.Instance)
-}
-
-// RemoveTree also removes the read-only directories that Go's module cache has.
-func RemoveTree(root string) error {
-	if os.RemoveAll(root) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what this could not help
-		}
-		return nil
-	})
-	return os.RemoveAll(root)
 }

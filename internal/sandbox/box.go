@@ -31,10 +31,6 @@ type Box struct {
 	closed    atomic.Bool
 }
 
-// keeperThreads lets the goroutines of the keeper and the spawner, which all block in
-// system calls, start without waiting for the runtime to notice that.
-const keeperThreads = "GOMAXPROCS=4"
-
 type boxKeeper struct {
 	cmd      *exec.Cmd
 	lifeline *lifeline
@@ -102,7 +98,7 @@ func startKeeper(b Bounds, abi int) (*boxKeeper, error) {
 		Path:        keeperExecutable(),
 		Args:        []string{child.BoxKeeper, string(confinement)},
 		Dir:         "/",
-		Env:         []string{keeperThreads},
+		Env:         []string{},
 		ExtraFiles:  append([]*os.File{line.theirs, theirs}, rulesets...),
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

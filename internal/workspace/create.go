@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
@@ -105,6 +107,16 @@ func (c *creation) warn(format string, args ...any) {
 }
 
 func (c *creation) fill(ctx context.Context, src source) error {
+	// In a large repository this takes as long as a good part of the checkout.
+	var left []string
+	var looking errgroup.Group
+	defer func() { _ = looking.Wait() }() // after a failure, that one is reported
+	if !src.bare {
+		looking.Go(func() (err error) {
+			left, err = src.changes(ctx, "--untracked-files=normal")
+			return err
+		})
+	}
 	clone, err := c.clone(ctx, src, c.w.Path, "--branch", c.w.Branch)
 	if err != nil {
 		return err
@@ -123,8 +135,7 @@ for name; do git branch --quiet --no-track "$name" "refs/remotes/origin/$name" 2
 		if err := c.includeIgnored(ctx, src, clone); err != nil {
 			return err
 		}
-		left, err := src.changes(ctx, "--untracked-files=normal")
-		if err != nil {
+		if err := looking.Wait(); err != nil {
 			return err
 		}
 		if len(left) > 0 {

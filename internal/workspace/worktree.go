@@ -155,8 +155,6 @@ const captureScript = `
 message=$1; shift
 head=$(git rev-parse --verify HEAD)
 echo "$head"
-changes=$(git status --porcelain --untracked-files=normal --ignore-submodules=none)
-[ -n "$changes" ] || { echo "$head"; exit; }
 index=$(git rev-parse --git-path index)
 export GIT_INDEX_FILE="$index.ocrun.$$"
 trap 'rm -f "$GIT_INDEX_FILE"' EXIT
