@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -44,4 +45,24 @@ func TestResidentBytesFindsADescendant(t *testing.T) {
 	if got := residentBytes(os.Getpid()); got < size || got > 10*size {
 		t.Errorf("the largest descendant has %d bytes, want a few times %d", got, size)
 	}
+}
+
+func TestAServerThatMissesItsDeadlineIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := NewPool(Site{}, time.Minute, time.Hour)
+		defer p.Close()
+		s := &server{process: &process{alive: t.Context()}}
+		m := &member{key: "key", server: s, users: 1}
+		p.members[m.key] = m
+
+		_, done := p.loadDeadline(t.Context(), s)
+		if done(); p.members["key"] != m {
+			t.Fatal("a server that answered was replaced")
+		}
+		ctx, done := p.loadDeadline(t.Context(), s)
+		<-ctx.Done()
+		if done(); p.members["key"] != nil {
+			t.Error("a hung server still takes new sessions")
+		}
+	})
 }
