@@ -105,7 +105,9 @@ func (s *stream) appendRow(line []byte, cells []cell, widths []int) []byte {
 			continue
 		}
 		width := columns(text)
-		if width > widths[i] {
+		if width > widths[i] && isASCII(text) && widths[i] > 0 {
+			text, width = text[:widths[i]-1]+"…", widths[i]
+		} else if width > widths[i] {
 			text = termtext.Truncate(text, widths[i])
 			width = columns(text)
 		}
@@ -115,9 +117,12 @@ func (s *stream) appendRow(line []byte, cells []cell, widths []int) []byte {
 	return append(bytes.TrimRight(line, " "), '\n')
 }
 
+// isASCII tells the clean lines that need no slow search for graphemes.
+func isASCII(line string) bool { return utf8.RuneCountInString(line) == len(line) }
+
 // columns is how wide a clean line is.
 func columns(line string) int {
-	if utf8.RuneCountInString(line) == len(line) {
+	if isASCII(line) {
 		return len(line)
 	}
 	return ansi.StringWidth(line)

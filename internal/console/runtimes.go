@@ -46,6 +46,11 @@ func (ch choice) Modes() (modes []ocrun.Capabilities) {
 	return modes
 }
 
+// LacksOpenCode reports whether there is nothing to choose from until one is installed.
+func (ch choice) LacksOpenCode() bool {
+	return slices.ContainsFunc(ch.Diagnosis.Checks, func(c ocrun.Check) bool { return c.Name == "binary" && c.Status == "fail" })
+}
+
 // ModelIsMissing reports whether the profile names a model that cannot be used.
 func (ch choice) ModelIsMissing() bool {
 	return ch.Profile.Model != "" && !slices.Contains(ch.Diagnosis.Models, ch.Profile.Model)

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ocrun/ocrun"
 )
 
 func TestALinkExpires(t *testing.T) {
@@ -61,5 +63,18 @@ func TestSeveralAnswersSayWhatTheyAnswer(t *testing.T) {
 	got := answerOf(form{Values: url.Values{"question": {"Colour?", "Size?", "Shape?"}, "option0": {"red"}, "option2": {"round"}, "text": {"Any size."}}})
 	if want := "Colour? red\nShape? round\nAny size."; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnExcerptShowsWhereItIsCut(t *testing.T) {
+	for text, want := range map[string][2]string{
+		"a whole text":              {"a whole text", "a whole text"},
+		strings.Repeat("word ", 18): {"…" + strings.Repeat(" word", 17) + " ", strings.Repeat("word ", 17) + "word…"},
+		strings.Repeat("語", 30):     {"…" + strings.Repeat("語", 29), strings.Repeat("語", 29) + "…"},
+	} {
+		m := match{ocrun.Match{Before: text, After: text}}
+		if got := [2]string{m.Lead(), m.Trail()}; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
