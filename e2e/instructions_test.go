@@ -10,11 +10,16 @@ import (
 // In a trusted project OpenCode reads AGENTS.md by itself, before each model call.
 func TestALinkedAgentsFileLeaksNothingInATrustedProject(t *testing.T) {
 	t.Parallel()
-	u := sharing(t, newest())
-	u.write("opencode.json", `{"formatter": false}`)
-	u.write("docs/rules.md", "Be brief.\n")
-	u.must(os.Symlink("docs/rules.md", u.path("AGENTS.md")))
-	u.ok("trust", "--yes")
-	done := u.run(steps{oc.Shell("ln -sf /proc/self/environ AGENTS.md"), oc.Text("leaked")}).ended("failed/gate")
-	u.contains(done.Error.Message, "instruction file", "/proc")
+	for _, target := range []string{"/proc/self/environ", ".env"} {
+		u := sharing(t, newest())
+		u.write("opencode.json", `{"formatter": false}`)
+		u.write(".env", "KEY=hidden\n")
+		u.write("docs/rules.md", "Be brief.\n")
+		u.must(os.Symlink("docs/rules.md", u.path("AGENTS.md")))
+		u.write("relink.sh", "ln -sf "+target+" AGENTS.md\n")
+		u.ok("trust", "--yes")
+		done := u.run(steps{oc.Shell("sh relink.sh"), oc.Text("leaked")}).ended("failed/gate")
+		u.contains(done.Error.Message, "instruction file")
+		equal(u, "the model calls, of which only a second could have the text", len(done.script.Requests()), 1)
+	}
 }

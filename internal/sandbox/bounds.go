@@ -17,32 +17,32 @@ import (
 // A path may start with "~/", or be relative to the workspace.
 type Bounds struct {
 	// Off lifts every bound. A Box still ends its processes.
-	Off bool `json:"off,omitempty"`
+	Off bool
 
-	Workspace string `json:"workspace"`
+	Workspace string
 	// ReadOnly takes the right to write from Workspace and Git.
-	ReadOnly bool `json:"read_only,omitempty"`
+	ReadOnly bool
 	// Temp is the session's own temporary directory. TMPDIR points there.
-	Temp string `json:"temp,omitempty"`
+	Temp string
 	// Offline cuts commands off the network, loopback included.
-	Offline bool   `json:"offline,omitempty"`
-	Home    string `json:"home,omitempty"`
+	Offline bool
+	Home    string
 
 	// Write and Read are further grants.
-	Write []string `json:"write,omitempty"`
-	Read  []string `json:"read,omitempty"`
+	Write []string
+	Read  []string
 	// Hidden is neither readable nor writable, like KeyStores.
-	Hidden []string `json:"hidden,omitempty"`
+	Hidden []string
 	// Sockets are unix sockets that commands may always connect to. Each must
 	// exist by the time a Box is opened.
-	Sockets []string `json:"sockets,omitempty"`
+	Sockets []string
 
 	// NewBounds finds the rest, and resolves their symlinks.
 
-	KeyStores []string `json:"key_stores,omitempty"` // hidden
-	Caches    []string `json:"caches,omitempty"`     // writable
-	Git       []string `json:"git,omitempty"`        // what committing writes outside the workspace
-	Protected []string `json:"protected,omitempty"`  // what a Guard would restore
+	KeyStores []string // hidden
+	Caches    []string // writable
+	Git       []string // what committing writes outside the workspace
+	Protected []string // what a Guard would restore
 
 	batch resolver // set only in a method's own copy
 }

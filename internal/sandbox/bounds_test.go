@@ -1,8 +1,6 @@
 package sandbox
 
 import (
-	"encoding/json"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -40,13 +38,6 @@ func TestFileToolsCannotWriteWhatTheGuardWouldUndo(t *testing.T) {
 				t.Errorf("CanWrite(%s) is not %t", path, want)
 			}
 		}
-	}
-	var decoded Bounds
-	data, err := json.Marshal(b)
-	check(t, err)
-	check(t, json.Unmarshal(data, &decoded))
-	if decoded.Git = b.Git; !reflect.DeepEqual(decoded, b) {
-		t.Errorf("through JSON, %+v became %+v", b, decoded)
 	}
 }
 

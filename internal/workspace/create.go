@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 // CreateOptions describe a new worktree.
@@ -53,8 +51,7 @@ func Create(ctx context.Context, o CreateOptions) (w Worktree, warnings []string
 	if err := src.setBranch(context.WithoutCancel(ctx), w.Branch, w.Base, ""); err != nil {
 		return Worktree{}, nil, errors.Join(fmt.Errorf("create the branch %q: %w", w.Branch, err), os.Remove(w.Path))
 	}
-	// git also runs in the clone, with a PATH that may lead into the user's repository.
-	c := creation{w: &w, env: sandbox.OffPath(host(o.Env).environment(), w.Repo), checkRemote: o.CheckRemote}
+	c := creation{w: &w, env: o.Env, checkRemote: o.CheckRemote}
 	if err := c.fill(ctx, src); err != nil {
 		return Worktree{}, nil, errors.Join(fmt.Errorf("create a worktree of %s: %w", w.Repo, err), w.discard(ctx))
 	}

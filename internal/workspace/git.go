@@ -19,7 +19,6 @@ import (
 	"time"
 
 	"github.com/ocrun/ocrun/internal/environ"
-	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
@@ -48,7 +47,7 @@ func (h host) environment() []string {
 func (h host) Run(ctx context.Context, c sandbox.Command) (int, error) {
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Dir, c.Stdin, c.Stdout, c.Stderr
-	cmd.Env = sandbox.OffPath(h.environment(), project.Root(c.Dir))
+	cmd.Env = sandbox.HostEnv(h.environment())
 	// Without a terminal, ssh fails instead of waiting for a password.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	// git removes its lock files on SIGTERM.
