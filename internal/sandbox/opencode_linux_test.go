@@ -1,11 +1,12 @@
 //go:build long
 
-package sandbox
+package sandbox_test
 
 import (
 	"strings"
 	"testing"
 
+	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/ocruntest"
 )
 
@@ -13,13 +14,12 @@ import (
 func TestOpenCodeCallsTheShim(t *testing.T) {
 	for _, oc := range ocruntest.Versions(t) {
 		t.Run(oc.Version, func(t *testing.T) {
-			w := newWorld(t)
+			workspace, shim, env := sandbox.ServedShim(t)
 			model := ocruntest.NewModel()
 			defer model.Close()
-			home, err := ocruntest.NewHome(w.home+"/../opencode", oc, model)
+			home, err := ocruntest.NewHome(t.TempDir(), oc, model)
 			check(t, err)
-			check(t, home.Configure(map[string]any{"shell": installed.Shell}))
-			env, _ := serveShim(w, w.open(w.bounds()).Box)
+			check(t, home.Configure(map[string]any{"shell": shim}))
 			home.Env = append(home.Env, env...)
 
 			tool := map[int]string{1: "bash", 2: "shell"}[oc.Major]
@@ -27,7 +27,7 @@ func TestOpenCodeCallsTheShim(t *testing.T) {
 				step ocruntest.Step
 				want string
 			}{
-				{ocruntest.Shell(`echo "$((6*7)) 'é' $PWD" >/dev/stderr`), "42 'é' " + w.workspace},
+				{ocruntest.Shell(`echo "$((6*7)) 'é' $PWD" >/dev/stderr`), "42 'é' " + workspace},
 				{ocruntest.Shell(`sh -c 'echo x >$HOME/outside'`), "Permission denied"},
 				{ocruntest.Shell("nohup sleep 600 & echo $! >pid; echo started"), "started"},
 				{ocruntest.Shell("kill $(cat pid) && echo killed"), "killed"},
@@ -44,9 +44,9 @@ func TestOpenCodeCallsTheShim(t *testing.T) {
 			if oc.Major == 2 {
 				args = append(args, "--standalone")
 			}
-			cmd := home.Command(t.Context(), w.workspace, "opencode", args...)
+			cmd := home.Command(t.Context(), workspace, "opencode", args...)
 			cmd.Stdin = strings.NewReader(prompt)
-			release, err := Supervise(cmd)
+			release, err := sandbox.Supervise(cmd)
 			check(t, err)
 			defer release()
 			if out, err := cmd.CombinedOutput(); err != nil {
@@ -63,5 +63,12 @@ func TestOpenCodeCallsTheShim(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
