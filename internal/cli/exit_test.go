@@ -41,7 +41,7 @@ func TestUsageErrorsAreRefusedAsOneJSONValue(t *testing.T) {
 		"rn":                        `did you mean "run"`,
 		"logs":                      `did you mean "daemon logs"`,
 		"Fix the test":              `ocrun run "TASK"`,
-		"help daemon stpo":          `did you mean "stop"`,
+		"help daemon stob":          `did you mean "stop"`,
 		"completion tcsh":           `unknown command "tcsh"`,
 		"run --retry -1 x":          "whole number",
 		"fleet serve --replicas 3":  "add --nats",
