@@ -17,6 +17,8 @@ const (
 	eraseLine = "\r\x1b[K"
 	// logWidth bounds a line of progress in a log, where there is no window to fit.
 	logWidth = 200
+	// running starts the activity while a call runs.
+	running = "running "
 )
 
 // progress shows a turn on stderr. A log gets a line for each tool call. A
@@ -33,6 +35,7 @@ type progress struct {
 	lastCall string          // the id of the call on the last line
 	said     strings.Builder // the text shown since the last tool call
 	saidLast string          // the text before that call
+	saidAt   time.Time
 	warned   map[string]bool
 	midLine  bool             // streamed text has left its line open
 	listing  bool             // the last line was ours, not the model's
@@ -86,6 +89,10 @@ func (p *progress) animate(done <-chan struct{}) {
 func (p *progress) drawStatus(spinner rune) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// Text that trails its call would otherwise hide the status for as long as the call runs.
+	if p.held == nil && strings.HasPrefix(p.activity, running) && time.Since(p.saidAt) > time.Second {
+		p.endLine()
+	}
 	if p.midLine || p.held != nil {
 		return
 	}
@@ -128,7 +135,7 @@ func (p *progress) observe(event ocrun.Event) {
 			p.text(event.Text)
 		}
 	case ocrun.EventToolStarted:
-		p.activity = "running " + event.Tool.Name
+		p.activity = running + event.Tool.Name
 		p.step(event, cell{"●", cyan}, event.Tool.Name, event.Tool.Summary)
 		p.lastCall = event.Tool.ID
 	case ocrun.EventToolDenied:
@@ -230,6 +237,7 @@ func (p *progress) text(piece string) {
 		p.line("")
 	}
 	p.said.WriteString(piece)
+	p.saidAt = time.Now()
 	p.write(termtext.Clean(strings.TrimSuffix(piece, "\r"))) // its \n is in the next piece
 	p.midLine, p.listing, p.lastCall = !strings.HasSuffix(piece, "\n"), false, ""
 }

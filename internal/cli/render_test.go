@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -77,6 +78,20 @@ func TestTextThatTrailsItsCallStaysApart(t *testing.T) {
 		view.observe(ocrun.Event{Type: ocrun.EventToolEnded, Tool: call})
 	}
 	equal(t, "screen", screen.String(), "● bash ls\n\nLooking.\n\n● bash ls\n\nLooking.\n\n! exit 1 bash ls\n")
+}
+
+func TestStatusReturnsAfterTextThatTrailsItsCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var screen bytes.Buffer
+		view := newProgress(&stream{to: &screen, terminal: true}, "", false)
+		view.observe(ocrun.Event{Type: ocrun.EventToolStarted, Tool: &ocrun.ToolCall{Name: "bash", Summary: "make"}})
+		view.observe(ocrun.Event{Type: ocrun.EventText, Text: "Build"})
+		view.drawStatus('*')
+		view.observe(ocrun.Event{Type: ocrun.EventText, Text: "ing."})
+		time.Sleep(2 * time.Second)
+		view.drawStatus('*')
+		equal(t, "screen", screen.String(), "● bash make\n\nBuilding.\n"+eraseLine+"* running bash · 2s")
+	})
 }
 
 func TestAnswerCountsAsShownOnlyIfItStreamedWhole(t *testing.T) {
