@@ -26,6 +26,9 @@ type Store interface {
 	// It fails with [ErrNoSession]; a missing message is a zero TurnRecord.
 	Turn(ctx context.Context, sessionID, messageID string) (TurnRecord, error)
 	Exists(ctx context.Context, sessionID string) (bool, error)
+	// SavedOutput reports whether OpenCode has saved a tool's output at path for
+	// the session or one of its sub-agents. Nothing that a tool prints can fake that.
+	SavedOutput(ctx context.Context, sessionID, path string) (bool, error)
 
 	Conversation(ctx context.Context, sessionID string) (Conversation, error)
 	Conversations(ctx context.Context) ([]Conversation, error)
