@@ -40,6 +40,7 @@ type Config struct {
 	Secrets []string
 	// Private is a directory that the agent cannot reach.
 	Private string
+	Outputs Outputs
 
 	// Agent names the session's agent. Delegate, if it may create sessions,
 	// performs its calls of [DelegationServer].

@@ -32,6 +32,25 @@ func (t *Turn) impliedReads(c plugin.Call, a action) (reads []policy.Request) {
 	return reads
 }
 
+// onlyFile returns the glob that keeps a grep to its path, unless that is a
+// directory. Given a file, or nothing that exists, 1.x searches all that is beside it.
+func (t *Turn) onlyFile(c plugin.Call) string {
+	if c.Tool != "grep" {
+		return ""
+	}
+	path := filepath.Clean(t.absolute(c.Text("path")))
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return ""
+	} else if err == nil {
+		path = sandbox.Resolve(path)
+	}
+	glob := []rune{'/'}
+	for _, r := range filepath.Base(path) {
+		glob = append(glob, '\\', r)
+	}
+	return string(glob)
+}
+
 // linkedInstructions finds the instruction files at and above a path that are
 // symlinks. OpenCode attaches them to a read, wherever they lead.
 func (t *Turn) linkedInstructions(path string) (links []string) {

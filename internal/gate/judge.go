@@ -92,7 +92,13 @@ func (t *Turn) outOfBounds(r policy.Request, searches bool) (reason string) {
 			return "Only http and https addresses can be fetched."
 		}
 	case policy.FileRead, policy.FileWrite:
-		if err := t.Bounds.Permit(r.Path, r.Capability == policy.FileWrite, searches); err != nil {
+		switch err := t.Bounds.Permit(r.Path, r.Capability == policy.FileWrite, searches); {
+		case err == nil:
+		case r.Capability == policy.FileRead && t.Outputs.hold(r.Path):
+			if !t.Outputs.Own(r.Path) {
+				return "Only a file that has the output of one of this session's own calls can be read there, by its whole path."
+			}
+		default:
 			return fmt.Sprintf("The sandbox refuses this: %v. The user can grant a path under [sandbox] in ocrun's config.toml.", err)
 		}
 	}

@@ -112,7 +112,7 @@ func (t *Turn) Before(ctx context.Context, pc plugin.Call, subagent string) plug
 		return plugin.Reply{Reason: v.Reason}
 	}
 	t.admit(c)
-	return plugin.Reply{Allow: true, Ticket: c.ticket}
+	return plugin.Reply{Allow: true, Ticket: c.ticket, Only: t.onlyFile(pc)}
 }
 
 func (t *Turn) count(deciding int) {
@@ -253,7 +253,9 @@ func (t *Turn) After(ctx context.Context, result plugin.Call) (note string) {
 	t.mu.Unlock()
 	t.recordEnd(c, status)
 	if c.capability == policy.ShellExec {
-		if refused := sandbox.Explain(t.Bounds, result.Output); refused != "" {
+		if t.Outputs.refusedIn(result.Output) {
+			notes = append(notes, outputAdvice)
+		} else if refused := sandbox.Explain(t.Bounds, result.Output); refused != "" {
 			t.warn(refused)
 			notes = append(notes, refused)
 		}

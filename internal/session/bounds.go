@@ -21,14 +21,9 @@ func (s *Supervisor) bounds(sess *session, env []string) sandbox.Bounds {
 	for _, path := range sess.Sandbox.Write {
 		b.Write = append(b.Write, s.Layout.Expand(b.Workspace, path))
 	}
-	// OpenCode sends the model to these for long output, and for the user's own skills.
-	data, config := sess.DataHome, filepath.Join(paths.XDG(env, "XDG_CONFIG_HOME"), "opencode")
-	if sess.Account != "" {
-		data = s.Layout.Account(sess.Account)
-	}
-	b.Read = append(slices.Clone(sess.Sandbox.Read),
-		filepath.Join(data, "opencode", "tool-output"), filepath.Join(data, "opencode", "shell"),
-		filepath.Join(config, "skill"), filepath.Join(config, "skills"))
+	// OpenCode sends the model to these for the user's own skills.
+	config := filepath.Join(paths.XDG(env, "XDG_CONFIG_HOME"), "opencode")
+	b.Read = append(slices.Clone(sess.Sandbox.Read), filepath.Join(config, "skill"), filepath.Join(config, "skills"))
 	if sess.Worktree != nil {
 		b.Read = append(b.Read, sess.Worktree.Path, sess.Worktree.Repo) // the latter lends its objects
 	}

@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -113,6 +114,7 @@ func (t *turn) openGate() error {
 		LeadEnv:   []string{ocrun.EnvAgentSocket + "=" + t.s.Layout.Socket(), ocrun.EnvAgentToken + "=" + t.token},
 		Secrets:   append(sandbox.Secrets(slices.Concat(t.env, t.plan.Program.Env)), t.token),
 		Private:   t.s.Layout.Private(t.sess.ID),
+		Outputs:   t.outputs(),
 
 		Agent:    t.sess.Agent,
 		Delegate: t.delegator(),
@@ -126,6 +128,21 @@ func (t *turn) openGate() error {
 	}, t)
 	t.know(func(f *facts) { f.gate = opened })
 	return err
+}
+
+func (t *turn) outputs() gate.Outputs {
+	data := t.sess.DataHome
+	if t.sess.Account != "" {
+		data = t.s.Layout.Account(t.sess.Account)
+	}
+	return gate.Outputs{
+		Folders: []string{filepath.Join(data, "opencode", "tool-output"), filepath.Join(data, "opencode", "shell")},
+		Own: func(path string) bool {
+			saved, err := t.reader.SavedOutput(t.ctx, t.now().native, path)
+			note(err, "look for a saved output", t.sess.ID)
+			return saved
+		},
+	}
 }
 
 // closeGate ends every process that the turn has started so far.

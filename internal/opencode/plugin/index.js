@@ -7,7 +7,7 @@
 /** @typedef {{name: string, description?: string, path: string, content: string}} Skill */
 /** @typedef {{agents?: Agent[], skills?: Skill[], mcp?: Record<string, Loose>, relay?: boolean}} Setup */
 /** @typedef {{message?: Loose, abort?: boolean, title?: string}} Order */
-/** @typedef {{unknown?: boolean, allow?: boolean, reason?: string, ticket?: string, system?: string[], note?: string}} Reply */
+/** @typedef {{unknown?: boolean, allow?: boolean, reason?: string, ticket?: string, only?: string, system?: string[], note?: string}} Reply */
 
 /** Sessions run on copies of agents that exist only while this plugin does. */
 const COPY = "ocrun-"
@@ -221,8 +221,9 @@ async function startV1({ client, directory }) {
       if (sessionID) system.push(...(await gate.step(sessionID)))
     },
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
-      const { ticket } = await gate.before({ session: sessionID, id: callID, tool, input: args, servers })
+      const { ticket, only } = await gate.before({ session: sessionID, id: callID, tool, input: args, servers })
       if (ticket) tickets.set(sessionID + callID, ticket)
+      if (only) args.include = only
       Object.freeze(args) // or a later plugin could change what was approved
     },
     async "shell.env"({ sessionID, callID }, output) {

@@ -67,6 +67,8 @@ type Reply struct {
 	Reason string `json:"reason,omitempty"`
 	// Ticket lets the shim run an allowed shell command.
 	Ticket string `json:"ticket,omitempty"`
+	// Only is a glob for the one file that an allowed grep may search.
+	Only string `json:"only,omitempty"`
 	// System joins the system prompt of an allowed model call.
 	System []string `json:"system,omitempty"`
 	// Note is added to a tool's result.
