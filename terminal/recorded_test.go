@@ -53,3 +53,16 @@ func TestRecordedSignals(t *testing.T) {
 		}
 	}
 }
+
+// A busy 1.x sends a message's first event only once the message has ended.
+func TestAMessageIsBegunBeforeItIsStored(t *testing.T) {
+	const ended = `data: {"payload":{"type":"message.updated","properties":{"sessionID":"ses_1","info":{"id":"msg_1","role":"assistant","time":{"created":1,"completed":2}}}}}` + "\n\n"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(ended + ended)) }))
+	defer server.Close()
+	var got string
+	companion := majors.Of(1).TUI().Companion(opencode.Endpoint{URL: server.URL, Client: server.Client()}, "/project")
+	_ = companion.Signals(t.Context(), func(signal opencode.Signal) { got += string(signal.Kind) + " " }) // it ends with the stream
+	if got != "begun stored " {
+		t.Errorf("the signals are %q", got)
+	}
+}

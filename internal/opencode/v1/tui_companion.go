@@ -20,14 +20,15 @@ func (tui) Companion(server opencode.Endpoint, directory string) opencode.Compan
 }
 
 func (c companion) Signals(ctx context.Context, each func(opencode.Signal)) error {
+	begun := map[string]string{} // the latest message of the model's, by session
 	return c.Stream(ctx, "/global/event", func(data []byte) {
-		if signal := signalOf(&opencode.Glean[envelope](data).Payload); signal.Kind != "" {
+		if signal := signalOf(&opencode.Glean[envelope](data).Payload, begun); signal.Kind != "" {
 			each(signal)
 		}
 	})
 }
 
-func signalOf(live *liveEvent) opencode.Signal {
+func signalOf(live *liveEvent, begun map[string]string) opencode.Signal {
 	p := &live.Properties
 	signal := opencode.Signal{Session: cmp.Or(p.SessionID, p.Part.SessionID)}
 	switch live.Type {
@@ -42,8 +43,10 @@ func signalOf(live *liveEvent) opencode.Signal {
 		signal.Kind, signal.Failure = opencode.SignalFailed, Errors.Failure(p.Error)
 	case "message.updated":
 		if p.Info.Role == "assistant" {
-			if signal.Kind, signal.Message = opencode.SignalStored, p.Info.ID; p.Info.Time.Completed == 0 {
-				signal.Kind = opencode.SignalBegun
+			// The event shows the message as it is when sent, so on a busy server even
+			// the first may show its end, ahead of its parts.
+			if signal.Kind, signal.Message = opencode.SignalStored, p.Info.ID; p.Info.Time.Completed == 0 || begun[signal.Session] != p.Info.ID {
+				signal.Kind, begun[signal.Session] = opencode.SignalBegun, p.Info.ID
 			}
 		}
 	case "permission.asked", "permission.replied", "question.asked", "question.replied", "question.rejected":
