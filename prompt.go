@@ -75,9 +75,6 @@ type Prompt struct {
 	Attached bool `json:"attached,omitempty"`
 }
 
-// NoRetry is the [Job.Retry] that turns off the retries which the settings ask for.
-const NoRetry = -1
-
 // Job describes a new session and its first message. A zero field takes its
 // value from an OCRUN_* variable, the profile, or the settings, in that order.
 type Job struct {
@@ -101,7 +98,9 @@ type Job struct {
 	ApprovalTimeout Duration `json:"approval_timeout,omitempty" doc:"3m by default."`
 	Check           string   `json:"check,omitempty" doc:"A command that must pass before a turn may end."`
 	Declare         bool     `json:"declare,omitempty" doc:"The agent must declare why it stops."`
-	Retry           int      `json:"retry,omitempty" minimum:"-1" doc:"How often a turn continues after a crash, an infrastructure error or a quota reset. -1 is never, and 0 leaves it to the settings."`
+	Retry           int      `json:"retry,omitempty" minimum:"0" doc:"How often a turn continues after a crash, an infrastructure error or a quota reset."`
+	// Without turns off what the settings would supply: "check", "declare" or "retry".
+	Without []string `json:"without,omitempty" enum:"check,declare,retry"`
 	// Foreground says that the caller has a terminal. In [ModeTerminal] the TUI is
 	// then left to the caller, and otherwise opens in a tmux window.
 	Foreground bool `json:"foreground,omitempty"`

@@ -145,6 +145,8 @@ type Merged struct {
 	Branch string `json:"branch"`
 	Into   string `json:"into"`
 	Commit string `json:"commit"`
+	// UpToDate means that Into had all of the work already.
+	UpToDate bool `json:"up_to_date,omitempty"`
 }
 
 // Rewound says what a rewind undid.

@@ -35,7 +35,7 @@ type Diagnosis struct {
 
 // Check is one finding of a [Diagnosis].
 type Check struct {
-	Name   string `json:"name" doc:"settings, binary, version, credentials, gate or sandbox."`
+	Name   string `json:"name" doc:"settings, binary, version, profile, credentials, gate or sandbox."`
 	Status string `json:"status" enum:"ok,warn,fail"`
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitempty"`

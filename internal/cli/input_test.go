@@ -127,10 +127,10 @@ func TestShellLineKeepsWordsApart(t *testing.T) {
 	equal(t, "line", line, `X='a b' sh -c 'touch m; ls' ''`)
 }
 
-func TestRetryZeroIsNotLeftToTheSettings(t *testing.T) {
-	for flag, want := range map[string]int{"--retry=0": ocrun.NoRetry, "--retry=2": 2, "-q": 0} {
+func TestAFlagThatIsOffIsNotLeftToTheSettings(t *testing.T) {
+	for flag, want := range map[string]string{"--retry=0": "retry", "--check=": "check", "--declare=false": "declare", "--retry=2": "", "-q": ""} {
 		r := newRig(t)
 		r.exits(0, "run", "-d", flag, "go")
-		equal(t, flag, r.job.Retry, want)
+		equal(t, flag, strings.Join(r.job.Without, " "), want)
 	}
 }

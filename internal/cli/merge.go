@@ -18,6 +18,9 @@ checked out in its project. On a conflict or a dirty target nothing changes.`,
 		if err != nil {
 			return err
 		}
+		if merged.UpToDate {
+			return a.confirm(merged, "Nothing to merge: %s has all of %s.", merged.Into, merged.Branch)
+		}
 		return a.confirm(merged, "Merged %s into %s, now at %.12s.", merged.Branch, merged.Into, merged.Commit)
 	})
 }

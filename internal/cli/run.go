@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -35,7 +34,15 @@ the settings. A signal interrupts the turn: only --detach outlives the caller.`,
   ocrun run --json --schema bugs.schema.json "List the bugs" | jq .structured`,
 		Args:              takes,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return a.run(cmd.Context(), &opts, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			job := &opts.job
+			for name, off := range map[string]bool{"check": job.Check == "", "declare": !job.Declare, "retry": job.Retry == 0} {
+				if off && cmd.Flags().Changed(name) {
+					job.Without = append(job.Without, name)
+				}
+			}
+			return a.run(cmd.Context(), &opts, args)
+		},
 	}
 	job, flags := &opts.job, cmd.Flags()
 	directoryFlag(cmd, &job.Directory)
@@ -55,7 +62,7 @@ the settings. A signal interrupts the turn: only --detach outlives the caller.`,
 		"approval-timeout", "Deny a call that nobody approves in time (default 3m)")
 	flags.StringVar(&job.Check, "check", "", "Send the agent back to work until `COMMAND` passes")
 	flags.BoolVar(&job.Declare, "declare", false, "Make the agent declare why it stops")
-	flags.Var(countFlag(func(n int) { job.Retry = cmp.Or(n, ocrun.NoRetry) }), "retry", "Continue up to `N` times after a crash, an outage or a quota reset")
+	flags.Var(countFlag(func(n int) { job.Retry = n }), "retry", "Continue up to `N` times after a crash, an outage or a quota reset")
 	flags.BoolVar(&job.Fleet, "fleet", false, "Put the job on the fleet's queue")
 	flags.StringArrayVar(&job.Labels, "label", nil, "With --fleet, require a node that has `LABEL`; repeatable")
 	flags.BoolVar(&opts.noDaemon, "no-daemon", false, "Leave nothing running, and ask nobody, as in CI")

@@ -73,15 +73,19 @@ policy = ""
 	}
 	for _, tc := range []struct{ profile, variable, want string }{
 		{"silent", "OCRUN_RETRY=", `3 "make" true true 1h0m0s workspace`},
-		{"silent", "OCRUN_RETRY=0", `-1 "make" true true 1h0m0s workspace`},
+		{"silent", "OCRUN_RETRY=0", `0 "make" true true 1h0m0s workspace`},
 		{"silent", "OCRUN_APPROVAL_TIMEOUT=0", `3 "make" true true 1ms workspace`},
-		{"bare", "", `-1 "" false false 1ms workspace`},
-		{"bare", "OCRUN_CHECK=true", `-1 "true" false false 1ms workspace`},
+		{"bare", "", `0 "" false false 1ms workspace`},
+		{"bare", "OCRUN_CHECK=true", `0 "true" false false 1ms workspace`},
 	} {
 		p, _, err := settings.Resolve(ocrun.Job{Profile: tc.profile}, []string{tc.variable})
 		if got := fmt.Sprintf("%d %q %t %t %s %s", p.Retry, p.Check, p.Declare, p.Delegate, p.ApprovalTimeout, p.Policy); got != tc.want || err != nil {
 			t.Errorf("%s with %q: got %s (%v), want %s", tc.profile, tc.variable, got, err, tc.want)
 		}
+	}
+	p, _, err := settings.Resolve(ocrun.Job{Without: []string{"check", "declare", "retry"}}, []string{"OCRUN_RETRY=2"})
+	if p.Check != "" || p.Declare || p.Retry != 0 || err != nil {
+		t.Errorf("a job that goes without them has check %q, declare %t and retry %d (%v)", p.Check, p.Declare, p.Retry, err)
 	}
 }
 

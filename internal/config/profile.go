@@ -98,12 +98,17 @@ func (s Settings) Resolve(job ocrun.Job, env []string) (Profile, string, error) 
 	if err != nil {
 		return Profile{}, "", err
 	}
+	for _, key := range job.Without {
+		if !slices.Contains([]string{"check", "declare", "retry"}, key) {
+			return Profile{}, "", fmt.Errorf("a job can go without check, declare or retry, but not %q", key)
+		}
+	}
 	flags := Profile{
 		Mode: job.Mode, Model: job.Model, Variant: job.Variant, Agent: job.Agent, Account: job.Account, Policy: job.Policy,
 		MaxCostUSD: job.MaxCostUSD, MaxSteps: job.MaxSteps, Timeout: job.Timeout, IdleTimeout: job.IdleTimeout,
-		ApprovalTimeout: job.ApprovalTimeout, Retry: job.Retry, Check: job.Check, Declare: job.Declare,
+		ApprovalTimeout: job.ApprovalTimeout, Retry: job.Retry, Check: job.Check, Declare: job.Declare, off: job.Without,
 	}
-	resolved := flags.over(variables).over(named)
+	resolved := flags.over(variables.over(named))
 	return resolved, name, resolved.validate()
 }
 
@@ -226,7 +231,7 @@ func (p Profile) validate() error {
 		return fmt.Errorf("the model %q is not of the form provider/model: `opencode models` lists them", p.Model)
 	case math.IsInf(p.MaxCostUSD, 0) || !(p.MaxCostUSD >= 0):
 		return errors.New("max_cost must be an amount of dollars, such as 5.0")
-	case p.MaxSteps < 0 || p.Retry < ocrun.NoRetry || p.MaxDepth < 0 || p.MaxAgents < 0:
+	case p.MaxSteps < 0 || p.Retry < 0 || p.MaxDepth < 0 || p.MaxAgents < 0:
 		return errors.New("max_steps, retry, max_depth and max_agents cannot be negative")
 	}
 	for name, server := range p.MCP {

@@ -68,11 +68,9 @@ func (p *Profile) markWritten(key string) error {
 	case !field.IsValid() || !field.IsZero():
 	case slices.Contains([]string{"max_cost", "max_steps", "timeout", "idle_timeout", "max_depth", "max_agents"}, key):
 		return ErrZeroLimit
-	case key == "retry":
-		p.Retry = ocrun.NoRetry
 	case key == "approval_timeout":
 		p.ApprovalTimeout = AtOnce
-	case field.Kind() == reflect.String || field.Kind() == reflect.Bool:
+	case slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int}, field.Kind()):
 		p.off = append(p.off, key)
 	}
 	return nil

@@ -140,6 +140,9 @@ func (c *Console) control(ctx context.Context, f form) (done, error) {
 		return done{Notice: "This is a fork of " + id + ".", Next: sessionPage(fork.ID)}, err
 	case "merge":
 		merged, err := c.client.Merge(ctx, id)
+		if merged.UpToDate {
+			return done{Notice: fmt.Sprintf("Nothing to merge: %s has all of %s.", merged.Into, merged.Branch)}, err
+		}
 		return done{Notice: fmt.Sprintf("Merged %s into %s at %.8s.", merged.Branch, merged.Into, merged.Commit)}, err
 	case "close":
 		_, err := c.client.CloseSession(ctx, id, f.Has("force"))

@@ -84,5 +84,5 @@ func (s *Supervisor) Merge(ctx context.Context, ref string, env []string) (ocrun
 	if sess.proposes(ocrun.ProposeMerge) {
 		_, err = s.update(sess.ID, heard)
 	}
-	return ocrun.Merged{Branch: sess.Branch, Into: merged.Into, Commit: merged.Commit}, err
+	return ocrun.Merged{Branch: sess.Branch, Into: merged.Into, Commit: merged.Commit, UpToDate: merged.UpToDate}, err
 }
