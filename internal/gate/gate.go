@@ -41,6 +41,9 @@ type Config struct {
 	// Private is a directory that the agent cannot reach.
 	Private string
 	Outputs Outputs
+	// ParentOf returns the conversation of which one is a sub-agent, or "". It
+	// fails with [opencode.ErrNoSession].
+	ParentOf func(conversation string) (string, error)
 
 	// Agent names the session's agent. Delegate, if it may create sessions,
 	// performs its calls of [DelegationServer].

@@ -6,61 +6,86 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/ocrun/ocrun/internal/opencode/plugin"
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/ocrun/ocrun/internal/patchtext"
 	"github.com/ocrun/ocrun/internal/policy"
 	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
-// impliedReads are the files that OpenCode would read on a call's behalf, with
-// no hook of their own.
-func (t *Turn) impliedReads(c plugin.Call, a action) (reads []policy.Request) {
-	var paths []string
+// implied is what OpenCode would do to files on a call's behalf, with no hook of its own.
+func (t *Turn) implied(c *call) (requests []policy.Request) {
+	add := func(capability policy.Capability, paths ...string) {
+		for _, path := range paths {
+			if path != "" {
+				requests = append(requests, policy.Request{Capability: capability, Tool: c.Tool, Path: path})
+			}
+		}
+	}
+	read := func(path string) {
+		add(policy.FileRead, t.linkedInstructions(filepath.Clean(path))...)
+		add(policy.FileRead, t.linkedInstructions(sandbox.Resolve(path))...)
+	}
 	switch c.Tool {
 	case "read":
-		for _, request := range t.readings(a.requests) {
-			paths = append(paths, t.linkedInstructions(filepath.Clean(request.Path))...)
-			paths = append(paths, t.linkedInstructions(sandbox.Resolve(request.Path))...)
+		for _, request := range t.readings(c.requests) {
+			read(request.Path)
+			add(policy.FileRead, lookAlikes(request.Path)...)
 		}
 	case "task":
-		paths = t.mentioned(c.Text("prompt"))
+		for _, path := range t.mentioned(c.Text("prompt")) {
+			add(policy.FileRead, path)
+			read(path)
+		}
+	case "edit": // one that misses shows the closest lines
+		add(policy.FileRead, c.Text("filePath"), c.Text("path"))
+	case "patch", "apply_patch": // a move gives the content another name
+		for _, file := range patchtext.Split(c.Text("patchText")) {
+			if file.Action == patchtext.Update {
+				add(policy.FileRead, file.Path)
+			}
+		}
+	case "experimental_image_generate":
+		add(policy.FileWrite, c.Text("path"))
+		images, _ := c.Input["images"].([]any)
+		for _, image := range images {
+			path, _ := image.(string)
+			add(policy.FileRead, path)
+		}
 	}
-	for _, path := range paths {
-		reads = append(reads, policy.Request{Capability: policy.FileRead, Tool: c.Tool, Path: path})
-	}
-	return reads
+	return requests
 }
 
-// onlyFile returns the glob that keeps a grep to its path, unless that is a
-// directory. Given a file, or nothing that exists, 1.x searches all that is beside it.
-func (t *Turn) onlyFile(c plugin.Call) string {
-	if c.Tool != "grep" {
-		return ""
+// lookAlikes are the files that 2.x may read in place of one that is missing.
+func lookAlikes(path string) (found []string) {
+	if _, err := os.Stat(path); err == nil {
+		return nil
 	}
-	path := filepath.Clean(t.absolute(c.Text("path")))
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return ""
-	} else if err == nil {
-		path = sandbox.Resolve(path)
+	plain := strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2018", "'", "\u2019", "'")
+	fold := func(name string) string { return plain.Replace(norm.NFC.String(name)) }
+	dir, name := filepath.Split(path)
+	entries, _ := os.ReadDir(dir) // nor can OpenCode list it then
+	for _, entry := range entries {
+		if fold(entry.Name()) == fold(name) {
+			found = append(found, dir+entry.Name())
+		}
 	}
-	glob := []rune{'/'}
-	for _, r := range filepath.Base(path) {
-		glob = append(glob, '\\', r)
-	}
-	return string(glob)
+	return found
 }
 
 // linkedInstructions finds the instruction files at and above a path that are
-// symlinks. OpenCode attaches them to a read, wherever they lead.
+// symlinks, and may be the repository's or an agent's. OpenCode attaches them to
+// a read, wherever they lead.
 func (t *Turn) linkedInstructions(path string) (links []string) {
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if !strings.HasPrefix(dir+"/", t.Bounds.Workspace+"/") {
-			continue
-		}
 		for _, name := range []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"} {
-			if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && info.Mode()&os.ModeSymlink != 0 {
-				links = append(links, filepath.Join(dir, name))
+			link := filepath.Join(dir, name)
+			if info, err := os.Lstat(link); err != nil || info.Mode()&os.ModeSymlink == 0 {
+				continue
+			}
+			if strings.HasPrefix(link, t.Bounds.Workspace+"/") || t.Bounds.CanWrite(filepath.Join(sandbox.Resolve(dir), name)) {
+				links = append(links, link)
 			}
 		}
 	}

@@ -33,9 +33,12 @@ func (t *Turn) judge(c *call) verdict {
 	if a.capability == forbidden {
 		return refusal("policy", "built-in", "ocrun manages this session's directory, agent and schedule, so this tool is not available.")
 	}
+	if reason := t.overreach(c); reason != "" {
+		return refusal("sandbox", "built-in", "%s", reason)
+	}
 	strictest := verdict{policy.Decision{Effect: policy.Allow, Rule: "built-in"}, "policy"}
 	var keys []string
-	for i, request := range t.readings(slices.Concat(a.requests, t.impliedReads(c.Call, a))) {
+	for i, request := range t.readings(slices.Concat(a.requests, t.implied(c))) {
 		v := verdict{t.Policy.Decide(t.scope, request), "policy"}
 		if v.Effect == policy.Deny {
 			return v

@@ -101,7 +101,9 @@ func describe(c plugin.Call) action {
 	case policy.ShellExec:
 		request.Command, request.Dir, a.summary = c.Text("command"), c.Text("workdir"), c.Text("command")
 	case policy.NetFetch:
-		request.URL, a.summary = c.Text("url"), cmp.Or(c.Text("url"), c.Text("query"))
+		if a.summary = c.Text("query"); c.Tool != "websearch" {
+			request.URL, a.summary = c.Text("url"), c.Text("url")
+		}
 	case policy.AgentSpawn:
 		request.Agent = c.Text("agent")
 		if c.Tool == "task" {
@@ -109,6 +111,8 @@ func describe(c plugin.Call) action {
 		}
 		request.Agent = strings.TrimPrefix(request.Agent, plugin.AgentPrefix)
 		a.summary = request.Agent + ": " + c.Text("description")
+	case policy.Unknown:
+		a.summary = c.Text("path")
 	case inert, question, forbidden:
 		a.summary = cmp.Or(c.Text("name"), c.Text("id"), c.Text("tool"))
 		return a

@@ -73,7 +73,7 @@ func (s *server) enter(ctx context.Context, spec Spec) (dir *directory, leave fu
 	return dir, leave, nil
 }
 
-func (spec Spec) directoryVersion() string { return digest(spec.Project, spec.Trust) }
+func (spec Spec) directoryVersion() string { return digest(spec.Project, spec.Native, spec.Trust) }
 
 // unload needs dir.loading.
 func (s *server) unload(ctx context.Context, path string, dir *directory) error {
@@ -87,10 +87,13 @@ func (s *server) unload(ctx context.Context, path string, dir *directory) error 
 	return nil
 }
 
-// catalog is remembered by what it depends on. That is not the directory, so a
-// session in a new worktree is accepted before OpenCode has loaded that.
+// catalog is remembered by what it depends on. Without trust that is not the
+// directory, so a session in a new worktree is accepted before that is loaded.
 func (s *server) catalog(ctx context.Context, spec Spec, fresh bool) (opencode.Catalog, error) {
-	key := digest(spec.Project.Agents, spec.Trust)
+	key := digest(spec.Project.Agents)
+	if spec.Trust != "" {
+		key = spec.Session.Directory + spec.directoryVersion()
+	}
 	if catalog, ok := s.remembered(key); ok && !fresh {
 		return catalog, nil
 	}

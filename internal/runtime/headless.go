@@ -103,7 +103,7 @@ func (h *Headless) catalogFile(spec Spec) string {
 	for i, file := range files {
 		files[i] = fileStamp(file)
 	}
-	name := digest(h.Site.serverKey(spec), spec.Project.Agents, spec.Trust, files)
+	name := digest(h.Site.serverKey(spec), spec.Project.Agents, spec.Native.Agents, spec.Trust, files)
 	return filepath.Join(h.Site.Layout.State, "catalogs", name+".json")
 }
 

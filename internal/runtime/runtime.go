@@ -29,6 +29,8 @@ type Spec struct {
 	// Project and Profile are what the plugin adds in the directory. Sessions
 	// with different profiles cannot share a directory's, and so share no server.
 	Project, Profile plugin.Setup
+	// Native takes Project's place in a trusted project, where OpenCode reads it itself.
+	Native plugin.Setup
 
 	// server, while it lives, is used in place of the one that the rest selects.
 	server *server

@@ -10,8 +10,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxLinks is the kernel's limit on symlinks in one path.
-const maxLinks = 40
+// The kernel's limits on the symlinks in one path, and on the bytes in one name.
+const maxLinks, maxName = 40, 255
+
+// unreachable stands for a file whose path is too long to ask about, though the
+// kernel would still follow links to it. No bounds permit it.
+const unreachable = "/proc/too-deep-to-resolve"
 
 // Resolve returns the file that opening or creating abs would reach. It follows
 // symlinks, dangling ones too, and keeps the part that does not exist yet. Pass
@@ -77,6 +81,9 @@ func (r resolver) links(abs string) (resolved string, links []string) {
 		next := strings.TrimSuffix(resolved, "/") + "/" + name
 		var found lookup
 		if !within(next, missing) {
+			if len(next) >= unix.PathMax && len(name) <= maxName {
+				return unreachable, links
+			}
 			if found = r.look(next); found.missing {
 				missing = next
 			}

@@ -10,6 +10,9 @@ import (
 func (b Bounds) Permit(abs string, write, tree bool) error {
 	b = b.batched()
 	path, links := b.batch.links(abs)
+	if path == unreachable {
+		return fmt.Errorf("%s leads too deep to be checked", abs)
+	}
 	// /proc/self is another process for the tool than for us, and has its secrets.
 	if slices.ContainsFunc(append(links, path), func(step string) bool { return within(step, "/proc") }) {
 		return fmt.Errorf("%s leads into /proc", abs)

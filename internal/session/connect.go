@@ -24,7 +24,11 @@ func (t *turn) connect() (err error) {
 	if t.link, err = t.plan.mode.Open(t.ctx, t.plan.Spec, t); err != nil {
 		return err
 	}
-	return t.Identify(t.link.NativeID())
+	if err = t.Identify(t.link.NativeID()); err != nil {
+		t.link.Close()
+		t.link = nil
+	}
+	return err
 }
 
 // Identify implements [runtime.Turn].

@@ -86,6 +86,7 @@ func (s *Supervisor) examineOpenCode(ctx context.Context, d *diagnosis, sess *se
 	}
 
 	// An empty directory stands in for a project.
+	defer s.locks.lock("doctor")() // against gc
 	sess.Directory = s.Layout.Scratch("doctor")
 	sess.adoptChoices(program.Launcher)
 	var p *plan

@@ -123,10 +123,12 @@ func (p *plan) addProject(dir string) error {
 		return err
 	}
 	p.commands, p.warnings = append(p.commands, content.Commands...), append(p.warnings, content.Warnings...)
+	setup := plugin.Setup{Agents: content.Agents, Skills: content.Skills}
 	if p.Trust != "" {
+		p.Native = setup
 		return nil
 	}
-	p.Project = plugin.Setup{Agents: content.Agents, Skills: content.Skills}
+	p.Project = setup
 	for _, instruction := range content.Instructions {
 		p.system = append(p.system, "Instructions from: "+instruction.Path+"\n"+instruction.Text)
 	}

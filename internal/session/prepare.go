@@ -115,6 +115,10 @@ func (t *turn) openGate() error {
 		Secrets:   append(sandbox.Secrets(slices.Concat(t.env, t.plan.Program.Env)), t.token),
 		Private:   t.s.Layout.Private(t.sess.ID),
 		Outputs:   t.outputs(),
+		ParentOf: func(native string) (string, error) {
+			conversation, err := t.reader.Conversation(t.ctx, native)
+			return conversation.Parent, err
+		},
 
 		Agent:    t.sess.Agent,
 		Delegate: t.delegator(),
