@@ -79,8 +79,8 @@ func TestSoak(t *testing.T) {
 			}
 		}
 		peak := slices.MaxFunc(samples, func(a, b vitals) int { return a.serverMegabytes - b.serverMegabytes }).serverMegabytes
-		if u.Logf("%d sessions; OpenCode's peak was %d MB", len(samples), peak); peak > 1536 {
-			u.Error("OpenCode has grown past the size at which it is replaced")
+		if u.Logf("%d sessions; OpenCode's peak was %d MB", len(samples), peak); peak == 0 || peak > 1536 {
+			u.Error("OpenCode was not found, or has grown past the size at which it is replaced")
 		}
 	})
 }

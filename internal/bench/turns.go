@@ -28,7 +28,7 @@ func benchTurn(r *rig) {
 	defer stop()
 	peers := race(1, 5, r.oneCall(plain.attachedRun, dir), r.oneCall(r.bareRun(), dir), r.oneCall(acpx.oneShot(), dir), r.oneCall(kept, dir))
 	row("ocrun run", ms(warm[0]), "")
-	row("the Go client", ms(warm[2]), "")
+	row("the Go client", ms(warm[2]), "its own share is %s", ms(warm[2]-warm[3]))
 	row("raw HTTP", ms(warm[4]), "")
 	row("raw HTTP, snapshots and watchers off", ms(warm[1]), "ocrun's own share is %s", ms(warm[0]-warm[1]))
 	versus("opencode run, against a warm server", peers[0], warm[0])
