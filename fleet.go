@@ -47,4 +47,6 @@ type FleetJob struct {
 	Check           string   `json:"check,omitempty"`
 	Declare         bool     `json:"declare,omitempty"`
 	Retry           int      `json:"retry,omitempty"`
+	// Without turns off what the node's profile would supply, as in [Job].
+	Without []string `json:"without,omitempty"`
 }

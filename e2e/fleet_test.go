@@ -147,6 +147,12 @@ func fleetWalls(team *fleetTeam, builder *user) {
 		u.contains(u.run(nil, "--fleet", "--policy", loose, option).ended("failed/infra").Error.Message, "the job's "+name, "Not on this node.")
 	}
 
+	file := environ.Get(builder.env, "OCRUN_CONFIG")
+	usual := builder.read(file)
+	builder.write(file, "check = 'false'\n"+usual)
+	u.run(steps{oc.Text("Unchecked.")}, "--fleet", "--check=").ended("ok")
+	builder.write(file, usual)
+
 	private := builder.run(steps{oc.Text("Private.")}).ended("ok")
 	u.ocrun("show", private.Session).refused("no session")
 	if slices.ContainsFunc(team.sessions(), func(s ocrun.Session) bool { return s.ID == private.Session }) {

@@ -57,7 +57,7 @@ func (s *Supervisor) Pack(ctx context.Context, job ocrun.Job) (packed ocrun.Flee
 func (s *Supervisor) packProfile(profile config.Profile, job ocrun.Job) (ocrun.FleetJob, error) {
 	packed := ocrun.FleetJob{
 		Prompt: job.Prompt, Model: profile.Model, Variant: profile.Variant, Agent: profile.Agent,
-		Setup: profile.Setup, Check: profile.Check, Declare: profile.Declare, Retry: profile.Retry,
+		Setup: profile.Setup, Check: profile.Check, Declare: profile.Declare, Retry: profile.Retry, Without: job.Without,
 	}
 	packed.Env, packed.Attached = nil, false
 	// A limit that nobody chose is left to the node.

@@ -80,7 +80,7 @@ func (s *Supervisor) furnishPacked(ctx context.Context, id string, packed ocrun.
 	job := ocrun.Job{
 		Prompt: packed.Prompt, Directory: mirror, Worktree: true, Profile: settings.Fleet.Profile,
 		Model: packed.Model, Variant: packed.Variant, Agent: packed.Agent,
-		ApprovalTimeout: packed.ApprovalTimeout, Check: packed.Check, Declare: packed.Declare, Retry: packed.Retry,
+		ApprovalTimeout: packed.ApprovalTimeout, Check: packed.Check, Declare: packed.Declare, Retry: packed.Retry, Without: packed.Without,
 	}
 	sess, err := s.newSession(job, env)
 	if err != nil {
