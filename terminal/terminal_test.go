@@ -273,6 +273,8 @@ func (p *person) requests(model *oc.Model, dir string) {
 	if !exists(filepath.Join(dir, "allowed")) || exists(filepath.Join(dir, "denied")) {
 		p.Error("want the approved command to have run, and the denied one not")
 	}
+	// The TUI may lag behind its server, and drops a paste while it shows the question.
+	p.see("Done.")
 }
 
 func (p *person) failures(model *oc.Model) {
@@ -281,6 +283,7 @@ func (p *person) failures(model *oc.Model) {
 	if failed := p.turn("turn.started", "retry", "assistant()"); failed.Error == nil || failed.Error.Kind != ocrun.KindAuth {
 		p.Errorf("the failed turn ended with %+v", failed)
 	}
+	p.see("bad key")
 
 	model.On("charlie", oc.Stall("Halfway"))
 	p.say("charlie")
