@@ -94,6 +94,7 @@ func (s *server) catalog(ctx context.Context, spec Spec, fresh bool) (opencode.C
 	if spec.Trust != "" {
 		key = spec.Session.Directory + spec.directoryVersion()
 	}
+	key += lastPicked(s.endpoint.Env)
 	if catalog, ok := s.remembered(key); ok && !fresh {
 		return catalog, nil
 	}

@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"cmp"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -61,13 +62,36 @@ func (s Site) serverKey(spec Spec) string {
 	config := filepath.Join(paths.XDG(env, "XDG_CONFIG_HOME"), "opencode")
 	files := []string{
 		filepath.Join(config, "opencode.json"), filepath.Join(config, "opencode.jsonc"), filepath.Join(config, "config.json"),
-		filepath.Join(config, "agent"), filepath.Join(config, "agents"), environ.Get(env, "OPENCODE_CONFIG"),
-		filepath.Join(paths.XDG(env, "XDG_DATA_HOME"), "opencode", "auth.json"),
+		environ.Get(env, "OPENCODE_CONFIG"), filepath.Join(paths.XDG(env, "XDG_DATA_HOME"), "opencode", "auth.json"),
+	}
+	for _, folder := range []string{"agent", "agents"} {
+		files = append(files, markdownIn(filepath.Join(config, folder))...)
 	}
 	for i, file := range files {
 		files[i] = fileStamp(file)
 	}
 	return digest(spec.Program.Stamp, spec.Program.Flags, s.database(spec), spec.Logins.Stamp, spec.Trust != "", spec.Profile, env, files)
+}
+
+// markdownIn returns a folder, those below it, and their Markdown files.
+func markdownIn(folder string) (found []string) {
+	// The final slash leads through a link. What cannot be read, OpenCode cannot either.
+	_ = filepath.WalkDir(folder+"/", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
+		case entry.IsDir() || filepath.Ext(path) == ".md":
+			found = append(found, path)
+		}
+		return nil
+	})
+	return found
+}
+
+// lastPicked changes when the user picks a model in their own TUI, which 1.x then defaults to.
+func lastPicked(env []string) string {
+	return fileStamp(filepath.Join(paths.XDG(env, "XDG_STATE_HOME"), "opencode", "model.json"))
 }
 
 // isIncidental reports whether a variable is particular to a terminal, a shell

@@ -14,7 +14,6 @@ import (
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/opencode"
 	"github.com/ocrun/ocrun/internal/opencode/majors"
-	"github.com/ocrun/ocrun/internal/paths"
 	"github.com/ocrun/ocrun/internal/tmux"
 )
 
@@ -96,14 +95,7 @@ func (h *Headless) readCatalog(ctx context.Context, spec Spec, file string) (cat
 
 // catalogFile is named after all that a catalog depends on.
 func (h *Headless) catalogFile(spec Spec) string {
-	env := h.Site.Environment(spec)
-	// A server's key has only these directories, and not the model last picked in the TUI.
-	files, _ := filepath.Glob(filepath.Join(paths.XDG(env, "XDG_CONFIG_HOME"), "opencode", "agent*", "*"))
-	files = append(files, filepath.Join(paths.XDG(env, "XDG_STATE_HOME"), "opencode", "model.json"))
-	for i, file := range files {
-		files[i] = fileStamp(file)
-	}
-	name := digest(h.Site.serverKey(spec), spec.Project.Agents, spec.Native.Agents, spec.Trust, files)
+	name := digest(h.Site.serverKey(spec), spec.Project.Agents, spec.Native.Agents, spec.Trust, lastPicked(h.Site.Environment(spec)))
 	return filepath.Join(h.Site.Layout.State, "catalogs", name+".json")
 }
 
