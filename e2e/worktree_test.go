@@ -85,6 +85,9 @@ func TestForkAndRewind(t *testing.T) {
 		equal(u, "what the model remembers", fmt.Sprint(seen.Contains("apples"), seen.Contains("pears"), seen.Contains("plums")), "true false false")
 		equal(u, "the turn", after.Turn, 2)
 		u.contains(fmt.Sprint(ask[ocrun.Rewound](u, "rewind", id, "--to", "0", "--force").Notes), "notes were overwritten")
+		blank := ask[ocrun.Session](u, "fork", id).ID
+		u.send(blank, steps{oc.Text("From nothing.")}).ended("ok")
+		u.ok("close", blank)
 		equal(u, "the model remembers the first turn", u.send(id, steps{oc.Text("Afresh.")}).ended("ok").script.Requests()[0].Contains("apples"), false)
 
 		u.Log("a fork outlives its origin")

@@ -108,7 +108,13 @@ func (a api) Abort(ctx context.Context, s opencode.Session) error {
 
 func (a api) Fork(ctx context.Context, s opencode.Session, directory string) (string, error) {
 	var fork struct{ ID string }
-	if err := a.data(ctx, http.MethodPost, at(s, "/fork"), object{}, &fork); err != nil || directory == s.Directory {
+	err := a.data(ctx, http.MethodPost, at(s, "/fork"), object{}, &fork)
+	// 2.x refuses to copy a conversation that has no message.
+	if refusal, ok := errors.AsType[*opencode.StatusError](err); ok && strings.Contains(refusal.Body, `"empty_session"`) {
+		s.Directory = directory
+		return a.Create(ctx, s)
+	}
+	if err != nil || directory == s.Directory {
 		return fork.ID, err
 	}
 	return fork.ID, a.Do(ctx, http.MethodPost, at(opencode.Session{ID: fork.ID}, "/move"), object{"directory": directory}, nil)
