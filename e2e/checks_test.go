@@ -23,6 +23,9 @@ func TestChecksBeforeStarting(t *testing.T) {
 		u.ocrun("run", "--model", oc.FreeModelID, "--max-cost", "1", "hi").refused("no price")
 		u.ocrun("run", "-w", "--agent", "nope", "hi").refused(`"nope"`)
 		u.ocrun("run", "-C", "missing", "hi").refused("does not exist")
+		if u.major == 1 {
+			u.ocrun("run", "-C", filepath.Dir(u.outside("a%20b/file", "")), "hi").refused("a b", "rename it")
+		}
 		u.ocrun("run", "-C", u.home.Dir, "hi").refused("home directory")
 		u.ocrun("run", "-C", "/", "hi").refused("root directory")
 		u.ocrun("run", " \n").refused("empty")

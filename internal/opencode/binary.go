@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ocrun/ocrun/internal/environ"
 	"github.com/ocrun/ocrun/internal/sandbox"
@@ -67,6 +69,15 @@ func (v Version) checkSupported() error {
 		return nil
 	}
 	return fmt.Errorf("OpenCode %s is not supported (%w): run `ocrun install`, or set OCRUN_OPENCODE to another one", v, ErrUnsupported)
+}
+
+// CheckDirectory fails for a directory that this version would take for another:
+// 1.x percent-decodes the path that it has stored with a session.
+func (v Version) CheckDirectory(dir string) error {
+	if decoded, err := url.PathUnescape(dir); v.Major == 1 && err == nil && decoded != dir && utf8.ValidString(decoded) {
+		return fmt.Errorf("OpenCode %s takes the directory %q for %q: rename it, or use 2.x", v, dir, decoded)
+	}
+	return nil
 }
 
 // Find returns the absolute path of the program called name, which is "opencode" if empty.

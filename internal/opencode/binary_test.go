@@ -49,6 +49,17 @@ func probeScript(ctx context.Context, script string, env ...string) (Version, er
 	return Probe(ctx, []string{"sh", "-c", script, "opencode"}, append(env, "PATH="+os.Getenv("PATH")))
 }
 
+func TestCheckDirectory(t *testing.T) {
+	for dir, fits := range map[string]bool{"/a b+c": true, "/100%": true, "/%ff": true, "/a%20b/100%": true, "/a%20b": false, "/feature%2Fx": false} {
+		if err := (Version{Major: 1}).CheckDirectory(dir); (err == nil) != fits {
+			t.Errorf("1.x in %s: %v", dir, err)
+		}
+		if err := (Version{Major: 2}).CheckDirectory(dir); err != nil {
+			t.Errorf("2.x in %s: %v", dir, err)
+		}
+	}
+}
+
 func TestProbe(t *testing.T) {
 	t.Setenv("OURS", "leaked")
 	for _, c := range []struct{ script, version, failure string }{

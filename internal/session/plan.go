@@ -81,6 +81,9 @@ func (s *Supervisor) plan(ctx context.Context, sess *session, env []string) (*pl
 		return nil, failure(ocrun.KindResume, "this session belongs to OpenCode %d.x, but %s is %s: put %[1]d.x on PATH, or name it in OCRUN_OPENCODE",
 			sess.Major, p.Program.Program[0], found)
 	}
+	if err := p.Program.Version.CheckDirectory(sess.Directory); err != nil {
+		return nil, err
+	}
 	p.Env, p.Account = environ.With(env, "XDG_DATA_HOME="+sess.DataHome), sess.Account
 	p.Session = sess.conversation()
 	if err := s.planTrust(sess, p); err != nil {
