@@ -17,8 +17,8 @@ import (
 // searchPaths are the variables that list where to find code.
 var searchPaths = []string{"PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "NODE_PATH"}
 
-// systemPath stands in for an empty PATH, which would mean the working directory.
-const systemPath = "/usr/local/bin:/usr/bin:/bin"
+// SystemPath stands in for an empty PATH, which would mean the working directory.
+const SystemPath = "/usr/local/bin:/usr/bin:/bin"
 
 // Expose records that an agent is about to be let into dir, and so into the
 // repository around it, for [HostEnv]. Call it before anything runs for that
@@ -56,7 +56,7 @@ func HostEnv(env []string) []string {
 		safe := strings.Join(slices.DeleteFunc(filepath.SplitList(value), reach.covers), ":")
 		switch {
 		case safe == "" && name == "PATH":
-			env = environ.With(env, "PATH="+systemPath)
+			env = environ.With(env, "PATH="+SystemPath)
 		case safe != value:
 			env = environ.With(env, name+"="+safe)
 		}

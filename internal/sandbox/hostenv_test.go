@@ -30,7 +30,7 @@ func TestHostEnvLacksWhatAnyAgentCouldWrite(t *testing.T) {
 	t.Setenv("HOME", w.home)
 	t.Setenv("XDG_STATE_HOME", "")
 	for _, env := range [][]string{nil, {"PATH="}, {"PATH=" + w.workspace}, {"HOME=/elsewhere", "PATH=" + w.workspace}} {
-		if got := environ.Get(HostEnv(env), "PATH"); got != systemPath {
+		if got := environ.Get(HostEnv(env), "PATH"); got != SystemPath {
 			t.Errorf("%q gives the PATH %q", env, got)
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Supervisor) bounds(sess *session, env []string) sandbox.Bounds {
 
 // commandEnv is the environment of a session's commands.
 func (s *Supervisor) commandEnv(sess *session, env []string) []string {
-	path := cmp.Or(environ.Get(env, "PATH"), "/usr/local/bin:/usr/bin:/bin")
+	path := cmp.Or(environ.Get(env, "PATH"), sandbox.SystemPath)
 	// The agent's `ocrun declare` must be of the daemon's version.
 	return environ.With(sandbox.Scrub(env, sess.Sandbox.PassEnv), "PATH="+s.Bin+":"+path, "OCRUN_SESSION="+sess.ID, "AGENT=1", "OPENCODE=1")
 }

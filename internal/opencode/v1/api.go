@@ -32,10 +32,6 @@ func (a api) Prove(ctx context.Context, directory string) error {
 // Unload waits for the event: 1.x answers first, and until it has finished, it
 // serves requests from an instance that has lost its plugins.
 func (a api) Unload(ctx context.Context, directory string) error {
-	type envelope struct {
-		Directory string
-		Payload   struct{ Type string }
-	}
 	watching, stop := context.WithCancel(ctx)
 	defer stop()
 	var refusal error

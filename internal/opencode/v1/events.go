@@ -11,7 +11,10 @@ import (
 )
 
 // envelope is how a server sends an event. The plugin relays the Payload alone.
-type envelope struct{ Payload liveEvent }
+type envelope struct {
+	Directory string
+	Payload   liveEvent
+}
 
 type liveEvent struct {
 	Type       string
