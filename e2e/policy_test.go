@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -143,7 +144,11 @@ func TestFetchesPassTheGate(t *testing.T) {
 		url, hits := u.counter()
 		script := steps{oc.Fetch(url)}
 		if u.major == 2 {
-			script = append(script, oc.Call("execute", map[string]any{"code": fmt.Sprintf("return await (await fetch(%q)).text()", url)}))
+			// As a string, the second is the server's address.
+			disguised := fmt.Sprintf("Object.assign(new Error(), {name: %q, url: %q})", url, "file://"+u.path("README.md"))
+			for _, address := range []string{strconv.Quote(url), disguised} {
+				script = append(script, oc.Call("execute", map[string]any{"code": "return await (await fetch(" + address + ")).text()"}))
+			}
 		}
 		fetches := len(script)
 		script = append(script, oc.Text("ok"))

@@ -285,8 +285,22 @@ async function awaitConnectorsV2(ctx) {
   return servers.map((server) => server.name)
 }
 
+/**
+ * Code mode shows the gate its fetch()'s first argument as a string, and then
+ * fetches the value. Bun would take an object's `url` instead, even a file's.
+ */
+function fetchOnlyWhatIsShown() {
+  const done = Symbol.for("ocrun.fetch")
+  if (done in globalThis) return
+  const fetch = new Proxy(globalThis.fetch, {
+    apply: (real, _, [input, init]) => real(input instanceof Request ? input : String(input), init),
+  })
+  Object.assign(globalThis, { fetch, [done]: true })
+}
+
 /** @param {Loose} ctx */
 async function startV2(ctx) {
+  fetchOnlyWhatIsShown()
   /** @type {Setup} */
   const setup = await post("setup", { directory: ctx.location.directory })
   const gate = connect(async (sessionID) => (await ctx.session.get({ sessionID })).parentID)
