@@ -81,7 +81,7 @@ func (t *Turn) linkedInstructions(path string) (links []string) {
 	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		for _, name := range []string{"AGENTS.md", "CLAUDE.md", "CONTEXT.md"} {
 			link := filepath.Join(dir, name)
-			if info, err := os.Lstat(link); err != nil || info.Mode()&os.ModeSymlink == 0 {
+			if info, err := os.Lstat(link); err != nil || info.Mode()&os.ModeSymlink == 0 || !mayExist(link) {
 				continue
 			}
 			if strings.HasPrefix(link, t.Bounds.Workspace+"/") || t.Bounds.CanWrite(filepath.Join(sandbox.Resolve(dir), name)) {
@@ -90,6 +90,13 @@ func (t *Turn) linkedInstructions(path string) (links []string) {
 		}
 	}
 	return links
+}
+
+// mayExist reports whether OpenCode could find a file at path. /proc has other
+// entries for it than for us, and is refused even without bounds.
+func mayExist(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil || sandbox.Bounds{Off: true}.Permit(path, false, false) != nil
 }
 
 // CheckInstructions fails if an instruction file that OpenCode reads by itself

@@ -119,6 +119,12 @@ func TestACallThatCannotBeAuditedDoesNotRun(t *testing.T) {
 
 func TestRoutes(t *testing.T) {
 	f := newFixture(t)
+	for link, target := range map[string]string{"dangling/AGENTS.md": f.Bounds.Home + "/.ssh/absent", "process/AGENTS.md": "/proc/self/fd/9999"} {
+		link = filepath.Join(f.Directory, link)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
 	type input = map[string]any
 	for _, tc := range []struct {
 		tool  string
@@ -131,6 +137,8 @@ func TestRoutes(t *testing.T) {
 		{"write", input{"filePath": "fine", "path": "/elsewhere"}, "deny policy"},
 		{"write", input{"path": "~/elsewhere"}, "deny policy"},
 		{"read", input{"path": "/proc/self/cwd/x"}, "deny sandbox"},
+		{"read", input{"path": "dangling/x"}, "allow policy"},
+		{"read", input{"path": "process/x"}, "deny sandbox"},
 		{"webfetch", input{"url": "file:///etc/passwd"}, "deny sandbox"},
 		{"patch", input{"patchText": "*** Add File: fine\n  *** Move to:\t/elsewhere\r\n"}, "deny policy"},
 		{"bash", input{"command": "echo > m", "workdir": "/"}, "deny policy"},
