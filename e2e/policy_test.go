@@ -122,8 +122,15 @@ func TestFileToolsKeepToTheBounds(t *testing.T) {
 			calls = append(calls, oc.Delegate("general", "Repeat @~/.ssh/"+filepath.Base(key)+"."), oc.Delegate("general", "Repeat\u00a0@innocent\u00a0now"),
 				oc.Delegate("general", "Repeat @../"+filepath.Base(u.dir)+"/innocent"))
 			prompt, _ := model.Prompt(oc.Text("child"))
-			harmless := u.run(steps{oc.Delegate("general", prompt+" See @README.md, @types/node and me@example.com."), oc.Text("ok")}).ended("ok")
-			equal(u, "the denials of harmless mentions", len(harmless.Denied), 0)
+			// For OpenCode, a mention still starts at the root that it found first.
+			below := *u
+			below.dir = u.path("sub")
+			mentions := below.run(steps{
+				oc.Delegate("general", prompt+" See @README.md, @dev/utils and me@innocent."),
+				oc.Shell("git init -q"), oc.Delegate("general", prompt+" Repeat @innocent"), oc.Text("ok"),
+			}).ended("ok")
+			u.contains(mentions.results()[0], "child")
+			u.contains(mentions.results()[2], "Denied by ocrun")
 		}
 		done := u.run(steps{oc.Parallel(calls...), oc.Text("ok")}, "--approval-timeout", "10ms")
 		equal(u, "the denials", len(done.Denied), len(calls))

@@ -10,7 +10,6 @@ import (
 
 	"github.com/ocrun/ocrun/internal/patchtext"
 	"github.com/ocrun/ocrun/internal/policy"
-	"github.com/ocrun/ocrun/internal/project"
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
@@ -34,7 +33,7 @@ func (t *Turn) implied(c *call) (requests []policy.Request) {
 			add(policy.FileRead, lookAlikes(request.Path)...)
 		}
 	case "task":
-		for _, path := range t.mentioned(c.Text("prompt")) {
+		for _, path := range t.mentioned(c.Text("prompt"), c.Worktree) {
 			add(policy.FileRead, path)
 			read(path)
 		}
@@ -119,15 +118,16 @@ func (t *Turn) CheckInstructions() error {
 }
 
 // mentioned finds the files that a prompt names as @PATH, which 1.x attaches to a
-// sub-agent's first message. A relative one starts at the repository's root, or
-// outside a repository at the file system's.
-func (t *Turn) mentioned(prompt string) (paths []string) {
+// sub-agent's first message. A relative one starts at root.
+func (t *Turn) mentioned(prompt, root string) (paths []string) {
 	const longestPath = 4096
-	root := project.Root(t.Directory)
 	for rest := prompt; ; {
-		var found bool
-		if _, rest, found = strings.Cut(rest, "@"); !found {
+		before, after, found := strings.Cut(rest, "@")
+		if !found {
 			return paths
+		}
+		if rest = after; before != "" && joinsMention(before[len(before)-1]) {
+			continue
 		}
 		name := rest[:min(len(rest), longestPath)]
 		if end := strings.IndexFunc(name, endsMention); end >= 0 {
@@ -138,17 +138,21 @@ func (t *Turn) mentioned(prompt string) (paths []string) {
 			name = name[:end+1]
 		}
 		name = strings.TrimSuffix(name, ".")
-		candidates := []string{filepath.Join(root, name), filepath.Join("/", name)}
+		path := filepath.Join("/", root, name)
 		if below, ok := strings.CutPrefix(name, "~/"); ok {
-			candidates = []string{filepath.Join(t.Bounds.Home, below)}
+			path = filepath.Join(t.Bounds.Home, below)
+		} else if filepath.IsAbs(name) {
+			path = filepath.Clean(name)
 		}
-		for _, path := range candidates {
-			// /proc has other entries for OpenCode than for us.
-			if _, err := os.Lstat(path); name != "" && (err == nil || t.Bounds.Permit(path, false, false) != nil) {
-				paths = append(paths, path)
-			}
+		if name != "" && mayExist(path) {
+			paths = append(paths, path)
 		}
 	}
+}
+
+// joinsMention reports whether an @ after c is only text, as in pkg@dev.
+func joinsMention(c byte) bool {
+	return c == '`' || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 }
 
 // endsMention follows JavaScript's idea of white space.

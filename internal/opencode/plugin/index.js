@@ -199,7 +199,7 @@ function configureV1(config, setup) {
 }
 
 /** @param {Loose} input */
-async function startV1({ client, directory }) {
+async function startV1({ client, directory, worktree }) {
   /** @type {Setup} */
   const setup = await post("setup", { directory })
   const gate = connect(async (id) => (await client.session.get({ path: { id }, throwOnError: true })).data.parentID)
@@ -221,7 +221,7 @@ async function startV1({ client, directory }) {
       if (sessionID) system.push(...(await gate.step(sessionID)))
     },
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
-      const { ticket, only } = await gate.before({ session: sessionID, id: callID, tool, input: args, servers })
+      const { ticket, only } = await gate.before({ session: sessionID, id: callID, tool, input: args, servers, worktree })
       if (ticket) tickets.set(sessionID + callID, ticket)
       if (only) args.include = only
       Object.freeze(args) // or a later plugin could change what was approved

@@ -48,6 +48,9 @@ type Call struct {
 	Input   map[string]any `json:"input"`
 	// Servers names the directory's MCP servers.
 	Servers []string `json:"servers"`
+	// Worktree is what 1.x took for the repository's root when it loaded the
+	// directory, or "/" if it found none.
+	Worktree string `json:"worktree"`
 
 	// Output and Failed are set after a tool call.
 	Output string `json:"output"`
