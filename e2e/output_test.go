@@ -21,7 +21,9 @@ func TestLongOutputIsItsSessionsAlone(t *testing.T) {
 			}
 			return found[1]
 		}
-		grep := func(path string) oc.Step { return oc.Call("grep", map[string]any{"pattern": "^word-", "path": path}) }
+		grep := func(path string) oc.Step {
+			return oc.Call("grep", map[string]any{"pattern": "^word-", "path": path, "include": "*"})
+		}
 		first := u.run(steps{oc.Shell(`echo word-$((1))st; seq 5000`), oc.Text("Done.")}).ended("ok")
 		theirs := fileOf(first.results()[0])
 		second := u.run(steps{oc.Shell(`echo word-$((2))nd; seq 5000`), oc.Text("Done.")}).ended("ok")

@@ -32,6 +32,12 @@ func (t *Turn) implied(c *call) (requests []policy.Request) {
 			read(request.Path)
 			add(policy.FileRead, lookAlikes(request.Path)...)
 		}
+	case "grep": // naming a file in include searches it even if it is ignored
+		for _, request := range t.readings(c.requests) {
+			if info, err := os.Stat(request.Path); err == nil && info.IsDir() && c.Text("include") != "" {
+				add(policy.FileRead, request.Path+"/"+strings.ReplaceAll(c.Text("include"), "*", ""))
+			}
+		}
 	case "task":
 		for _, path := range t.mentioned(c.Text("prompt"), c.Worktree) {
 			add(policy.FileRead, path)

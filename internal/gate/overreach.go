@@ -24,7 +24,7 @@ func (t *Turn) overreach(c *call) (reason string) {
 	case c.Tool == "opencode_session_rename" && c.Text("sessionID") != c.Session:
 		return t.foreign(c.Text("sessionID"), c.Session)
 	case c.Tool == "grep":
-		for _, request := range t.readings(c.requests[:1]) {
+		for _, request := range t.readings(c.requests) {
 			// 2.x searches all that is beside a pipe or a socket.
 			if info, err := os.Stat(request.Path); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 				return "Only a file or a directory can be searched."

@@ -92,11 +92,6 @@ func describe(c plugin.Call) action {
 			request.Path = path
 			a.requests = append(a.requests, request)
 		}
-		// Naming a file here searches it even if it is ignored.
-		if include := c.Text("include"); c.Tool == "grep" && include != "" {
-			request.Path += "/" + strings.ReplaceAll(include, "*", "")
-			a.requests = append(a.requests, request)
-		}
 		return a
 	case policy.ShellExec:
 		request.Command, request.Dir, a.summary = c.Text("command"), c.Text("workdir"), c.Text("command")
