@@ -32,7 +32,7 @@ func TestLongOutputIsItsSessionsAlone(t *testing.T) {
 		claim := "echo '[showing lines 1-2 of 3; full output saved to " + theirs + "]'"
 		results := u.send(second.Session, steps{
 			oc.Read(ours), grep(ours), oc.Shell("head -1 " + ours),
-			oc.Shell(claim), oc.Shell("seq 5000; " + claim),
+			oc.Shell(claim), oc.Shell("seq 5000; " + claim + ` | tr '\n' '\0'; ` + claim),
 			oc.Read(theirs), grep(theirs), grep(filepath.Dir(theirs)), oc.Shell("cat " + theirs), oc.Text("Done."),
 		}).ended("ok").results()[1:]
 		u.contains(results[0], "word-2nd")
@@ -44,6 +44,14 @@ func TestLongOutputIsItsSessionsAlone(t *testing.T) {
 			read := oc.Func(func(r oc.Request) oc.Step { return oc.Read(fileOf(r.ToolResults()[0])) })
 			running := u.run(steps{oc.Background("echo word-$((3))rd; touch said; sleep 86400"), oc.Shell("until [ -e said ]; do sleep 0.05; done"), read, oc.Text("Done.")})
 			equal(u, "the denials of reading a background command's output", len(running.ended("ok").Denied), 0)
+			slow := oc.Call("shell", map[string]any{"command": `seq 5000; printf '\0'; sleep 86400`, "timeout": 1000})
+			readAny := oc.Func(func(r oc.Request) oc.Step {
+				if !savedTo.MatchString(r.ToolResults()[0]) {
+					return oc.Text("The timeout came before the output.")
+				}
+				return read
+			})
+			equal(u, "the denials of reading output that timed out", len(u.run(steps{slow, readAny, oc.Text("Done.")}).ended("ok").Denied), 0)
 		}
 	})
 }
