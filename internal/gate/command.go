@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/ocrun/ocrun/internal/opencode/plugin"
@@ -20,7 +19,7 @@ func (t *Turn) execute(ctx context.Context, c *call, command sandbox.Command) (e
 	}
 	defer done()
 	request := c.requests[0]
-	command.Args, command.Dir = sandbox.Shell(t.Env, request.Command), filepath.Clean(t.absolute(request.Dir))
+	command.Args, command.Dir = sandbox.Shell(t.Env, request.Command), t.workdir(request.Dir)
 	if c.subagent == "" {
 		command.Env = t.LeadEnv
 	}

@@ -61,7 +61,7 @@ func (t *Turn) judge(c *call) verdict {
 func (t *Turn) readings(requests []policy.Request) (all []policy.Request) {
 	for _, request := range requests {
 		if request.Path == "" {
-			request.Dir = filepath.Clean(t.absolute(request.Dir))
+			request.Dir = t.workdir(request.Dir)
 			all = append(all, request)
 			continue
 		}
@@ -76,6 +76,14 @@ func (t *Turn) readings(requests []policy.Request) (all []policy.Request) {
 		}
 	}
 	return all
+}
+
+// workdir is where a command is judged and run. 2.x lets the model start it with ~.
+func (t *Turn) workdir(dir string) string {
+	if dir == "~" || strings.HasPrefix(dir, "~/") {
+		dir = t.Bounds.Home + dir[1:]
+	}
+	return filepath.Clean(t.absolute(dir))
 }
 
 func (t *Turn) absolute(path string) string {

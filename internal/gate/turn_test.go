@@ -142,6 +142,7 @@ func TestRoutes(t *testing.T) {
 		{"webfetch", input{"url": "file:///etc/passwd"}, "deny sandbox"},
 		{"patch", input{"patchText": "*** Add File: fine\n  *** Move to:\t/elsewhere\r\n"}, "deny policy"},
 		{"bash", input{"command": "echo > m", "workdir": "/"}, "deny policy"},
+		{"shell", input{"command": "echo > m", "workdir": "~"}, "deny policy"},
 		{"todowrite", nil, "allow policy"},
 	} {
 		f.Before(t.Context(), plugin.Call{Tool: tc.tool, Input: tc.input, Servers: []string{"my.srv"}}, "")
