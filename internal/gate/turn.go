@@ -138,6 +138,9 @@ func (t *Turn) decide(ctx context.Context, c *call) verdict {
 	v := t.judge(c)
 	if v.Effect == policy.Deny {
 		v.Reason = cmp.Or(v.Reason, "The policy does not allow this ("+v.Rule+").")
+		if c.capability == policy.FileWrite { // a file tool would make a directory of that name
+			v.Reason = strings.ReplaceAll(v.Reason, "$TMPDIR", t.Bounds.Temp)
+		}
 		return v
 	}
 	if v.Effect == policy.Allow {

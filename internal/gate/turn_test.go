@@ -117,6 +117,14 @@ func TestACallThatCannotBeAuditedDoesNotRun(t *testing.T) {
 	}
 }
 
+func TestAFileToolIsToldWhereScratchFilesGo(t *testing.T) {
+	f := newFixture(t)
+	reply := f.Before(t.Context(), plugin.Call{Tool: "write", Input: map[string]any{"path": "/elsewhere"}}, "")
+	if !strings.Contains(reply.Reason, f.Bounds.Temp) {
+		t.Errorf("want %s in %q", f.Bounds.Temp, reply.Reason)
+	}
+}
+
 func TestRoutes(t *testing.T) {
 	f := newFixture(t)
 	for link, target := range map[string]string{"dangling/AGENTS.md": f.Bounds.Home + "/.ssh/absent", "process/AGENTS.md": "/proc/self/fd/9999"} {
