@@ -52,7 +52,11 @@ func (t *Turn) implied(c *call) (requests []policy.Request) {
 			}
 		}
 	case "experimental_image_generate":
-		add(policy.FileWrite, c.Text("path"))
+		if path := c.Text("path"); path != "" {
+			for _, request := range t.readings([]policy.Request{{Path: path}}) {
+				add(policy.FileWrite, imageNames(request.Path)...)
+			}
+		}
 		images, _ := c.Input["images"].([]any)
 		for _, image := range images {
 			path, _ := image.(string)
@@ -60,6 +64,15 @@ func (t *Turn) implied(c *call) (requests []policy.Request) {
 		}
 	}
 	return requests
+}
+
+// imageNames are the files that 2.x may save an image as: its format decides the extension.
+func imageNames(path string) []string {
+	stem := filepath.Clean(path)
+	if extension := filepath.Ext(stem); extension != filepath.Base(stem) {
+		stem = strings.TrimSuffix(stem, extension)
+	}
+	return []string{stem + ".png", stem + ".jpg", stem + ".webp", stem + ".gif"}
 }
 
 // lookAlikes are the files that 2.x may read in place of one that is missing.

@@ -82,7 +82,8 @@ func describe(c plugin.Call) action {
 		// The majors name the path differently, and a model may send both names.
 		paths := slices.DeleteFunc(append(patchtext.Paths(c.Text("patchText")), c.Text("filePath"), c.Text("path")), func(path string) bool { return path == "" })
 		a.summary, a.searches = strings.Join(paths, " "), c.Tool == "glob" || c.Tool == "grep"
-		if len(paths) == 0 || a.searches && c.Text("path") == "" {
+		// 2.x's glob takes two words for no path.
+		if len(paths) == 0 || a.searches && slices.Contains([]string{"", "null", "undefined"}, c.Text("path")) {
 			paths = append(paths, ".")
 		}
 		if a.searches {

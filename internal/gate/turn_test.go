@@ -127,7 +127,10 @@ func TestAFileToolIsToldWhereScratchFilesGo(t *testing.T) {
 
 func TestRoutes(t *testing.T) {
 	f := newFixture(t)
-	for link, target := range map[string]string{"dangling/AGENTS.md": f.Bounds.Home + "/.ssh/absent", "process/AGENTS.md": "/proc/self/fd/9999"} {
+	f.Bounds.Hidden = []string{filepath.Join(f.Directory, "hidden")}
+	for link, target := range map[string]string{
+		"dangling/AGENTS.md": f.Bounds.Home + "/.ssh/absent", "process/AGENTS.md": "/proc/self/fd/9999", "logo.png": "/elsewhere", "hidden/x": "y",
+	} {
 		link = filepath.Join(f.Directory, link)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {
 			t.Fatal(err)
@@ -147,6 +150,8 @@ func TestRoutes(t *testing.T) {
 		{"read", input{"path": "/proc/self/cwd/x"}, "deny sandbox"},
 		{"read", input{"path": "dangling/x"}, "allow policy"},
 		{"read", input{"path": "process/x"}, "deny sandbox"},
+		{"glob", input{"path": "null"}, "deny sandbox"},
+		{"experimental_image_generate", input{"path": "logo.jpg"}, "deny policy"},
 		{"webfetch", input{"url": "file:///etc/passwd"}, "deny sandbox"},
 		{"patch", input{"patchText": "*** Add File: fine\n  *** Move to:\t/elsewhere\r\n"}, "deny policy"},
 		{"bash", input{"command": "echo > m", "workdir": "/"}, "deny policy"},
