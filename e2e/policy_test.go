@@ -120,7 +120,7 @@ func TestFileToolsKeepToTheBounds(t *testing.T) {
 		}
 		if u.major == 1 { // it attaches the files that a sub-agent's prompt mentions
 			calls = append(calls, oc.Delegate("general", "Repeat @~/.ssh/"+filepath.Base(key)+"."), oc.Delegate("general", "Repeat\u00a0@innocent\u00a0now"),
-				oc.Delegate("general", "Repeat @../"+filepath.Base(u.dir)+"/innocent"))
+				oc.Delegate("general", "Repeat @../"+filepath.Base(u.dir)+"/innocent"), oc.Delegate("general", "Repeat @"+strings.Repeat("/", 5000)+key))
 			prompt, _ := model.Prompt(oc.Text("child"))
 			// For OpenCode, a mention still starts at the root that it found first.
 			below := *u

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -136,27 +138,17 @@ func (t *Turn) CheckInstructions() error {
 	return nil
 }
 
+// mention is 1.x's pattern, with JavaScript's idea of white space.
+var mention = sync.OnceValue(func() *regexp.Regexp {
+	const char = `[^\s\v\pZ\x{feff}\x60,.]`
+	return regexp.MustCompile(`(?:^|[^\w\x60])@(\.?` + char + `*(?:\.` + char + `+)*)`)
+})
+
 // mentioned finds the files that a prompt names as @PATH, which 1.x attaches to a
 // sub-agent's first message. A relative one starts at root.
 func (t *Turn) mentioned(prompt, root string) (paths []string) {
-	const longestPath = 4096
-	for rest := prompt; ; {
-		before, after, found := strings.Cut(rest, "@")
-		if !found {
-			return paths
-		}
-		if rest = after; before != "" && joinsMention(before[len(before)-1]) {
-			continue
-		}
-		name := rest[:min(len(rest), longestPath)]
-		if end := strings.IndexFunc(name, endsMention); end >= 0 {
-			name = name[:end]
-		}
-		// After its start, dots belong to it only one at a time, and not at its end.
-		if end := strings.Index(name[min(1, len(name)):], ".."); end >= 0 {
-			name = name[:end+1]
-		}
-		name = strings.TrimSuffix(name, ".")
+	for _, match := range mention().FindAllStringSubmatch(prompt, -1) {
+		name := match[1]
 		path := filepath.Join("/", root, name)
 		if below, ok := strings.CutPrefix(name, "~/"); ok {
 			path = filepath.Join(t.Bounds.Home, below)
@@ -167,12 +159,5 @@ func (t *Turn) mentioned(prompt, root string) (paths []string) {
 			paths = append(paths, path)
 		}
 	}
+	return paths
 }
-
-// joinsMention reports whether an @ after c is only text, as in pkg@dev.
-func joinsMention(c byte) bool {
-	return c == '`' || c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-}
-
-// endsMention follows JavaScript's idea of white space.
-func endsMention(r rune) bool { return r == '`' || r == ',' || patchtext.TrimSpace(string(r)) == "" }
