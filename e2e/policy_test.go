@@ -197,6 +197,7 @@ func TestCommandsAreConfined(t *testing.T) {
 		done := u.send(warm.Session, steps{
 			oc.Shell("sh try.sh"), oc.Shell("sh plant.sh"), oc.Shell(`echo x > "$TMPDIR/t" && git add . && git commit -qm Work && echo committed`), oc.Text("ok"),
 		}).ended("ok")
+		u.contains(done.script.Requests()[0].System, "$TMPDIR")
 		results := done.results()
 		if strings.Count(results[0], "held\n") != len(attempts) {
 			u.Errorf("want %d attempts held:\n%s", len(attempts), results[0])

@@ -54,6 +54,10 @@ func (s *Supervisor) settingsFile(env []string, dir string) string {
 	return layout.Expand(dir, layout.Settings)
 }
 
+// scratchRule corrects OpenCode, which tells the model to use /tmp/opencode. It has
+// no path, so that a provider can cache one system prompt for many sessions.
+const scratchRule = "Put temporary files in the directory that $TMPDIR names in your shell, and in no other temporary directory."
+
 // plan fails with a [*ocrun.TurnError] where it knows the kind.
 func (s *Supervisor) plan(ctx context.Context, sess *session, env []string) (*plan, error) {
 	if info, err := os.Stat(sess.Directory); err != nil || !info.IsDir() {
@@ -63,7 +67,7 @@ func (s *Supervisor) plan(ctx context.Context, sess *session, env []string) (*pl
 	if err := s.checkPlace(sess); err != nil {
 		return nil, err
 	}
-	p := &plan{mode: s.Modes[sess.Mode], system: slices.Clone(sess.System)}
+	p := &plan{mode: s.Modes[sess.Mode], system: append([]string{scratchRule}, sess.System...)}
 	if p.mode == nil {
 		return nil, fmt.Errorf("the mode %s is not available: use --mode server", sess.Mode)
 	}
