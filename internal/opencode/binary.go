@@ -98,11 +98,14 @@ func Find(name string, env []string, installDir string) (string, error) {
 	if path, ok := searchPath(name, env); ok {
 		return path, nil
 	}
+	if path := InstalledPath(installDir); name == "opencode" && installDir != "" && isProgram(path) {
+		return filepath.Abs(path)
+	}
+	if path, ok := firstProgram(name, env); ok {
+		return "", fmt.Errorf("%w: %s is passed over, as a repository or an agent could have put it there: run `ocrun install`, or vouch for it in OCRUN_OPENCODE", ErrMissing, path)
+	}
 	if name != "opencode" {
 		return "", fmt.Errorf("%w: there is no %q on PATH: correct OCRUN_OPENCODE, or unset it and run `ocrun install`", ErrMissing, name)
-	}
-	if path := InstalledPath(installDir); installDir != "" && isProgram(path) {
-		return filepath.Abs(path)
 	}
 	return "", fmt.Errorf("%w on PATH: run `ocrun install`, or set OCRUN_OPENCODE to its path", ErrMissing)
 }
@@ -113,7 +116,11 @@ func searchPath(name string, env []string) (string, bool) {
 	if environ.Get(env, "PATH") == "" {
 		return "", false
 	}
-	for _, dir := range filepath.SplitList(environ.Get(sandbox.HostEnv(env), "PATH")) {
+	return firstProgram(name, sandbox.HostEnv(env))
+}
+
+func firstProgram(name string, env []string) (string, bool) {
+	for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
 		if path := filepath.Join(dir, name); isProgram(path) {
 			return path, true
 		}

@@ -43,6 +43,9 @@ func TestFind(t *testing.T) {
 			t.Errorf("%s: got %q, %v; want ErrMissing and its remedy", c.why, got, err)
 		}
 	}
+	if _, err := Find("", []string{"PATH=my bin"}, ""); err == nil || !strings.Contains(err.Error(), "my bin/opencode is passed over") {
+		t.Errorf("a program that is on PATH but not trusted: %v", err)
+	}
 }
 
 func probeScript(ctx context.Context, script string, env ...string) (Version, error) {
