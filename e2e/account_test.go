@@ -80,6 +80,9 @@ func TestAccounts(t *testing.T) {
 // Only 2.x has its logins in its database.
 func TestLoginsAreCarried(t *testing.T) {
 	t.Parallel()
+	if newest().Major < 2 {
+		t.Skip("OCRUNTEST_VERSIONS names no 2.x")
+	}
 	u := alone(t, newest())
 	u.allow(2 * patience)
 	u.setenv("MOCK_API_KEY=")
