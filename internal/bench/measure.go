@@ -22,8 +22,8 @@ func race(warmUps, rounds int, contenders ...func()) []time.Duration {
 	times := make([][]time.Duration, len(contenders))
 	for round := range warmUps + rounds {
 		for i, contender := range contenders {
-			// OpenCode is still busy for a moment after a turn.
-			time.Sleep(50 * time.Millisecond)
+			// OpenCode stays busy after a turn, most of all with snapshots on, which the next must not pay for.
+			time.Sleep(300 * time.Millisecond)
 			if took := timed(contender); round >= warmUps {
 				times[i] = append(times[i], took)
 			}
