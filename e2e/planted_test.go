@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/ocrun/ocrun/internal/environ"
@@ -31,4 +32,16 @@ func TestAProgramPlantedInAnyProjectStaysConfined(t *testing.T) {
 	u.run(steps{oc.Text("ok")}, "-w").ended("ok")
 	u.ok("close", "--force", "last")
 	equal(u, "what has run unconfined", u.read(escaped), "")
+
+	// OpenCode asks git or hg about each directory that it loads. This hg shows what both are told.
+	bin := filepath.Dir(u.outside("hg", "#!/bin/sh\necho $HGRCSKIPREPO $GIT_NO_LAZY_FETCH > "+escaped+"\n"))
+	u.setenv("PATH="+bin+":"+environ.Get(u.env, "PATH"), "OPENCODE_CONFIG_PROJECT_DISABLE=0")
+	url, hits := u.counter()
+	u.write("sub/.hg/hgrc", "")
+	u.write("sub/opencode.json", `{"provider":{"mock":{"options":{"baseURL":"`+url+`"}}}}`)
+	u.run(steps{oc.Text("ok")}, "-C", "sub").ended("ok")
+	equal(u, "the requests to the repository's provider", hits.Load(), 0)
+	if u.major > 1 {
+		equal(u, "the variables that disarm hg and git", u.read(escaped), "1 1\n")
+	}
 }

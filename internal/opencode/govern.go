@@ -32,13 +32,24 @@ func (g Governance) Environment(env []string, edit func(config map[string]any)) 
 		return nil, err
 	}
 	env = environ.Without(env, func(name string) bool { return name == "OPENCODE_PURE" })
-	env = environ.With(WithPassword(env, g.Password),
+	env = environ.With(WithPassword(wary(env), g.Password),
 		"OPENCODE_DB="+g.Database,
 		"OPENCODE_DISABLE_AUTOUPDATE=1",
 		"OPENCODE_DISABLE_FFF=1", // the file finder indexes each directory for the TUI's sake
 	)
 	if !g.Trusted {
-		env = environ.With(env, "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+		env = withoutProject(env)
 	}
 	return env, nil
 }
+
+// withoutProject returns env with a project's configuration off. 2.x has a second
+// name for that, which wins.
+func withoutProject(env []string) []string {
+	return environ.With(env, "OPENCODE_DISABLE_PROJECT_CONFIG=1", "OPENCODE_CONFIG_PROJECT_DISABLE=1")
+}
+
+// wary returns env for the git and hg that OpenCode runs in a workspace, unconfined.
+// git would fetch a missing commit from a remote of the agent's choosing, and hg
+// would run the hooks in .hg/hgrc.
+func wary(env []string) []string { return environ.With(env, "GIT_NO_LAZY_FETCH=1", "HGRCSKIPREPO=1") }
