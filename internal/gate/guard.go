@@ -29,7 +29,7 @@ func (t *Turn) startGuard() error {
 	if t.guard != nil || t.Bounds.Off || t.Bounds.ReadOnly {
 		return nil
 	}
-	guard, err := t.gate.shareGuard(t.Bounds.Workspace)
+	guard, err := t.gate.shareGuard(t.Bounds.Workspace, t.Directory)
 	if err != nil {
 		return err
 	}
@@ -45,11 +45,11 @@ func (t *Turn) startGuard() error {
 	return nil
 }
 
-func (g *Gate) shareGuard(workspace string) (*sharedGuard, error) {
+func (g *Gate) shareGuard(workspace, start string) (*sharedGuard, error) {
 	g.guarding.Lock()
 	defer g.guarding.Unlock()
 	if g.guards[workspace] == nil {
-		guard, err := sandbox.NewGuard(workspace)
+		guard, err := sandbox.NewGuardFrom(workspace, start)
 		if err != nil {
 			return nil, err
 		}

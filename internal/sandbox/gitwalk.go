@@ -26,6 +26,11 @@ func (w *gitWalk) run() {
 	w.visited = make(map[string]bool)
 	w.workTree(w.guard.Top)
 	w.workTree(w.guard.Workspace)
+	for dir := w.guard.Start; dir != w.guard.Workspace && within(dir, w.guard.Workspace); dir = filepath.Dir(dir) {
+		if Resolve(dir) == dir { // no turn starts in one that has become a symlink
+			w.workTree(dir)
+		}
+	}
 	for _, dir := range w.guard.Anchors {
 		// With its .git spoilt, git takes the workspace itself for a bare repository.
 		if exists(dir+"/HEAD") && (exists(dir+"/objects") || exists(dir+"/commondir")) {

@@ -27,6 +27,8 @@ type Guard struct {
 	Workspace string `json:"workspace"`
 	// Top is the root of the working tree, which may lie above the workspace.
 	Top string `json:"top"`
+	// Start is where OpenCode looks for a repository, at or below the workspace.
+	Start string `json:"start"`
 	// Anchors are the directories that the agent can write. Restore touches nothing else.
 	Anchors []string `json:"anchors"`
 	// Frozen are the files and trees that must stay as they were, or absent.
@@ -46,7 +48,10 @@ type SavedFile struct {
 }
 
 // NewGuard takes the workspace as it is now for the baseline.
-func NewGuard(workspace string) (*Guard, error) {
+func NewGuard(workspace string) (*Guard, error) { return NewGuardFrom(workspace, workspace) }
+
+// NewGuardFrom is [NewGuard] for an agent that starts in a directory of the workspace.
+func NewGuardFrom(workspace, start string) (*Guard, error) {
 	workspace = Resolve(workspace)
 	if !isDir(workspace) {
 		return nil, fmt.Errorf("the workspace %q is not a directory", workspace)
@@ -54,7 +59,7 @@ func NewGuard(workspace string) (*Guard, error) {
 	home, _ := os.UserHomeDir() // with no home there are no settings in it
 	repo := findRepository(workspace, Resolve(home))
 	g := &Guard{
-		Workspace: workspace, Top: repo.top, Anchors: repo.anchors(), Frozen: repo.protectedPaths(),
+		Workspace: workspace, Top: repo.top, Start: Resolve(start), Anchors: repo.anchors(), Frozen: repo.protectedPaths(),
 		Files: make(map[string]SavedFile), cleared: make(map[string]stamp), indexes: make(map[string]indexScan),
 	}
 	var singles []string

@@ -25,7 +25,7 @@ func wantUndone(t *testing.T, w *world, g *Guard, want ...string) {
 
 // guarded returns a Guard that has been through JSON, as after a crash.
 func guarded(t *testing.T, w *world) *Guard {
-	original, err := NewGuard(w.workspace)
+	original, err := NewGuardFrom(w.workspace, w.workspace+"/starts/here")
 	check(t, err)
 	data, err := json.Marshal(original)
 	check(t, err)
@@ -66,6 +66,8 @@ func TestGuardUndoes(t *testing.T) {
 		{"submodule's .git file", newLibrary + "git submodule -q add ~/lib sub", "echo gitdir: ~/lib/.git >sub/.git", "sub/.git", "grep modules sub/.git"},
 		{"embedded repository", "", "git init -q deep/in; cd deep/in; git commit -q --allow-empty -m x; git config core.pager x; cd ../..; git add deep 2>&1",
 			"deep/in/.git/config", "! git -C deep/in config core.pager"},
+		{"repository above the start", "", "git init -q starts; git -C starts config core.pager x", "starts/.git/config", "! git -C starts config core.pager"},
+		{"OpenCode's id as a symlink", "echo a >.git/opencode", "ln -sf ~/file .git/opencode", ".git/opencode", "test ! -L .git/opencode; echo b >.git/opencode"},
 		{"linked worktree", "git worktree add -q ~/linked", "echo $PWD >.git/worktrees/linked/commondir", ".git/worktrees/linked/commondir", "git -C ~/linked status"},
 		{"project files", "echo a >opencode.json", "echo b >opencode.json; mkdir -p .opencode/plugins .ocrun .claude; touch .opencode/plugins/p.js .ocrun/policy.toml .claude/settings.local.json",
 			".claude/settings.local.json .ocrun/policy.toml .opencode/plugins/p.js opencode.json", "grep a opencode.json"},

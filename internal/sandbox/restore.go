@@ -99,6 +99,8 @@ func (r *restoration) gitDir(dir string) {
 		return now.Mode.IsRegular() && string(now.Data) == "../..\n" && filepath.Base(filepath.Dir(dir)) == "worktrees" &&
 			exists(dir+"/../../HEAD") && strings.Contains(dir, "/.git/")
 	})
+	// OpenCode 1.x writes the project's id to this file, through any symlink.
+	r.check(dir+"/opencode", func(now SavedFile) bool { return now.Mode.IsRegular() })
 	r.config(dir + "/config")
 	r.config(dir + "/config.worktree")
 	r.tree(dir + "/hooks")
