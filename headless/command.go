@@ -176,7 +176,7 @@ func (p program) checkProject(dir string) error {
 	}
 	config, err := project.Inspect(dir)
 	if err == nil && len(config.Plugins) > 0 {
-		return fmt.Errorf("OpenCode 1.x would run this repository's own code (%s), whatever the rules say: remove it, or use OpenCode 2.x", strings.Join(config.Plugins, ", "))
+		return fmt.Errorf("OpenCode 1.x would load this repository's own code or links (%s), whatever the rules say: remove it, or use OpenCode 2.x", strings.Join(config.Plugins, ", "))
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -121,9 +122,10 @@ func mayExist(path string) bool {
 
 // CheckInstructions fails if an instruction file that OpenCode reads by itself
 // for each model call, as it does in a trusted project, leads to a file that the
-// agent may not simply read.
-func (t *Turn) CheckInstructions() error {
-	for _, link := range t.linkedInstructions(t.Directory) {
+// agent may not simply read. Configured has those that the project names.
+func (t *Turn) CheckInstructions(configured []string) error {
+	links := slices.DeleteFunc(configured, func(file string) bool { return sandbox.Resolve(file) == file })
+	for _, link := range append(links, t.linkedInstructions(t.Directory)...) {
 		if err := t.Bounds.Permit(link, false, false); err != nil {
 			return err
 		}

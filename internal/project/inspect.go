@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"net/url"
 	"os"
@@ -15,7 +16,10 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tailscale/hujson"
+
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 // Config is what OpenCode would run, or be redirected by, with project config on.
@@ -28,14 +32,17 @@ type Config struct {
 	// has OpenCode config too.
 	CloneHash string    `json:"clone_hash"`
 	Findings  []Finding `json:"findings"`
-	// Plugins are the files and packages that 1.x imports even with project config off.
+	// Plugins are the files and packages that 1.x imports, and the links that it follows, even with
+	// project config off.
 	Plugins []string `json:"plugins"`
+	// Instructions are the patterns, relative to Root, of further files for the system prompt.
+	Instructions []string `json:"instructions"`
 }
 
 // A Finding is one thing to show the user before they trust a repository.
 type Finding struct {
 	File   string `json:"file"`   // relative to Root, or absolute outside it
-	Kind   string `json:"kind"`   // plugin, tool, mcp, formatter, lsp, provider, permission, dependency or setting
+	Kind   string `json:"kind"`   // plugin, tool, mcp, formatter, lsp, provider, permission, dependency, link or setting
 	Detail string `json:"detail"` // the repository's own words: not safe for a terminal as they are
 }
 
@@ -49,12 +56,18 @@ func Inspect(dir string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	in := inspector{files: files{openFile: os.OpenFile, listings: inspectListings}, dir: dir, sums: map[string]string{}, seen: map[string]bool{}}
+	in := inspector{dir: dir, follow: sandbox.Follower(), sums: map[string]string{}, seen: map[string]bool{}}
+	in.files = files{openFile: in.open, listings: inspectListings}
 	in.Root = rootOf(dir)
 	levels := lineage(dir)
 	top := slices.Index(levels, in.Root)
 	for _, level := range levels[top:] {
 		in.level(level)
+	}
+	for _, file := range in.InstructionFiles() {
+		if in.leaves(file) {
+			in.link(file)
+		}
 	}
 	in.CloneHash = in.hash()
 	home, _ := resolveDir(os.Getenv("HOME"))
@@ -70,10 +83,31 @@ func Inspect(dir string) (Config, error) {
 	return in.Config, nil
 }
 
+// InstructionFiles returns the files that Instructions match now, as far as [Load] would search.
+func (c Config) InstructionFiles() (found []string) {
+	follow := sandbox.Follower()
+	search := files{listings: loadListings, openFile: func(name string, flag int, perm fs.FileMode) (*os.File, error) {
+		name = filepath.Join(c.Root, name)
+		if _, err := follow(name); err != nil {
+			found = append(found, name) // it may match for OpenCode
+			return nil, err
+		}
+		return os.OpenFile(name, flag, perm)
+	}}
+	for _, pattern := range c.Instructions {
+		matches, _ := doublestar.Glob(&search, pattern) // Load warns of a bad one
+		for _, match := range matches {
+			found = append(found, filepath.Join(c.Root, match))
+		}
+	}
+	return found
+}
+
 type inspector struct {
 	Config
 	files
 	dir    string
+	follow func(string) (string, error)
 	sums   map[string]string // by the name of what was hashed
 	seen   map[string]bool   // files hashed whole
 	hashed int64
@@ -86,6 +120,32 @@ func (in *inspector) failed(file string, err error) bool {
 		in.err = fmt.Errorf("%s: %w", in.name(file), err)
 	}
 	return err != nil
+}
+
+// target returns where a file really is. Through /proc/self/cwd, OpenCode would find what we cannot.
+func (in *inspector) target(file string) string {
+	target, err := in.follow(file)
+	in.failed(file, err)
+	return target
+}
+
+func (in *inspector) open(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	if in.target(name) == "" {
+		return nil, errNotRegular
+	}
+	return os.OpenFile(name, flag, perm)
+}
+
+// leaves reports whether a symlink takes a file out of the repository, or makes it one of another type.
+func (in *inspector) leaves(file string) bool {
+	target := in.target(file)
+	_, inside := relativeTo(in.Root, target)
+	return target != file && (!inside || filepath.Ext(target) != filepath.Ext(file))
+}
+
+// link records a symlink that OpenCode follows by itself, where no policy judges it.
+func (in *inspector) link(file string) {
+	in.found(file, "link", "OpenCode follows it to "+in.name(in.target(file)))
 }
 
 func (in *inspector) name(file string) string {
@@ -104,20 +164,25 @@ func (in *inspector) found(file, kind, detail string) {
 
 func (in *inspector) level(dir string) {
 	in.configs(dir)
-	in.scriptedMarkdown(filepath.Join(dir, ".claude", "skills"))
-	in.scriptedMarkdown(filepath.Join(dir, ".agents", "skills"))
+	in.markdown(filepath.Join(dir, ".claude", "skills"), true)
+	in.markdown(filepath.Join(dir, ".agents", "skills"), true)
 	dir = filepath.Join(dir, ".opencode")
-	if _, err := os.Stat(dir); in.failed(dir, err) {
+	if _, err := os.Stat(in.target(dir)); in.failed(dir, err) {
 		return
 	}
 	in.configs(dir)
+	for _, written := range []string{".gitignore", "package.json", "package-lock.json", "node_modules"} {
+		if file := filepath.Join(in.target(dir), written); in.leaves(file) {
+			in.link(file)
+		}
+	}
 	for _, plural := range []string{"", "s"} {
 		in.codeFolder(filepath.Join(dir, "plugin"+plural), "plugin")
 		in.codeFolder(filepath.Join(dir, "tool"+plural), "tool")
 		in.agentFolder(filepath.Join(dir, "agent"+plural))
 		in.agentFolder(filepath.Join(dir, "mode"+plural))
 		for _, folder := range []string{"agent", "mode", "command", "skill"} {
-			in.scriptedMarkdown(filepath.Join(dir, folder+plural))
+			in.markdown(filepath.Join(dir, folder+plural), folder == "skill")
 		}
 	}
 	in.dependencies(filepath.Join(dir, "package.json"))
@@ -172,7 +237,10 @@ func (in *inspector) setting(file, key string, value hujson.Value) {
 			in.hashInRepository(filepath.Dir(file), match[1])
 		}
 		if key == "skills" && text != "" {
-			in.scriptedMarkdown(filepath.Join(in.dir, text))
+			in.markdown(filepath.Join(in.dir, text), true)
+		}
+		if key == "instructions" && text != "" {
+			in.instructions(text)
 		}
 		if kind == key || key == "shell" {
 			// Any word of a command may be the repository's own script.
@@ -180,6 +248,16 @@ func (in *inspector) setting(file, key string, value hujson.Value) {
 				in.hashInRepository(in.dir, word)
 				in.hashInRepository(filepath.Dir(file), word)
 			}
+		}
+	}
+}
+
+// instructions keeps a pattern as seen from each level, where OpenCode matches it.
+func (in *inspector) instructions(pattern string) {
+	dir, _ := relativeTo(in.Root, in.dir)
+	for _, level := range lineage(dir) {
+		if full := filepath.Join(globEscaper.Replace(level), pattern); filepath.IsLocal(full) && !filepath.IsAbs(pattern) {
+			in.Instructions = append(in.Instructions, full)
 		}
 	}
 }
@@ -268,12 +346,21 @@ func (in *inspector) agentFolder(dir string) {
 	})
 }
 
-// scriptedMarkdown records the files under dir whose front matter opens with "---js". Both majors
+// markdown records the files under dir whose front matter opens with "---js". Both majors
 // evaluate that as JavaScript when they read the file, so it is as good as a plugin.
-func (in *inspector) scriptedMarkdown(dir string) {
+//
+// It also records the links that would give the model some other file, but for a skill that is shared.
+func (in *inspector) markdown(dir string, skills bool) {
 	in.walk(in.readWholeDir, dir, maxLinkedDepth, func(file string, err error) {
 		if in.failed(file, err) || filepath.Ext(file) != ".md" {
 			return
+		}
+		skill := skills && filepath.Base(file) == "SKILL.md"
+		read := skill || !skills || filepath.Dir(file) == dir
+		if read && in.leaves(file) && filepath.Base(in.target(file)) != "SKILL.md" {
+			if in.link(file); skill {
+				in.Plugins = append(in.Plugins, in.name(file))
+			}
 		}
 		f, err := in.openRegular(file)
 		if in.failed(file, err) {

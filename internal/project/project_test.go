@@ -268,10 +268,33 @@ func TestInspectFindsHiddenPlugins(t *testing.T) {
 		"scripted, hidden": {".agents/skills/node_modules/s/SKILL.md": "---js\n{}\n---"},
 		"scripted command": {".opencode/commands/c.md": "---js\n{}\n---"},
 		"above the root":   {"../.opencode/plugin/p.js": ""},
+		"linked skill":     {"../notes.md": "", ".agents/skills/s/SKILL.md": "-> ../../../../notes.md"},
 	} {
 		if got := inspect(t, repository(t, files)); len(got.Plugins) != 1 || got.Hash == "" {
 			t.Errorf("%s: %+v", name, got)
 		}
+	}
+	for _, link := range []string{".opencode", ".opencode/plugin", ".agents", ".agents/skills/s", "opencode.json", "docs"} {
+		if got, err := Inspect(repository(t, tree{"opencode.jsonc": `{"instructions": ["docs/*.md"]}`, link: "-> /proc/self/cwd/planted"})); err == nil {
+			t.Errorf("%s leads to OpenCode's own directory: %+v", link, got)
+		}
+	}
+}
+
+func TestInspectFindsLinks(t *testing.T) {
+	links := func(link, target string) int {
+		return len(inspect(t, repository(t, tree{
+			"opencode.json": `{"instructions": ["docs/*.md"]}`, ".env": "", "own.md": "", "../key": "", "../notes.md": "",
+			"../shared/SKILL.md": "", "../shared/more.md": "", link: "-> " + target,
+		})).Findings) - 1
+	}
+	for link, target := range map[string]string{
+		".opencode/agents/a.md": "../../../notes.md", ".opencode/skills/s.md": "../../.env", "docs/x.md": "../../key", ".opencode/.gitignore": "../../new",
+	} {
+		equal(t, links(link, target), 1)
+	}
+	for link, target := range map[string]string{".claude/skills/s": "../../../shared", ".opencode/agents/a.md": "../../own.md", "docs/x.md": "../own.md"} {
+		equal(t, links(link, target), 0)
 	}
 }
 

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -13,8 +14,7 @@ func (b Bounds) Permit(abs string, write, tree bool) error {
 	if path == unreachable {
 		return fmt.Errorf("%s leads too deep to be checked", abs)
 	}
-	// /proc/self is another process for the tool than for us, and has its secrets.
-	if slices.ContainsFunc(append(links, path), func(step string) bool { return within(step, "/proc") }) {
+	if throughProc(path, links) {
 		return fmt.Errorf("%s leads into /proc", abs)
 	}
 	switch {
@@ -26,4 +26,22 @@ func (b Bounds) Permit(abs string, write, tree bool) error {
 		return fmt.Errorf("%s has files below it that may not be read, so search a narrower directory", path)
 	}
 	return nil
+}
+
+// /proc/self is another process for OpenCode than for us, and has its secrets.
+func throughProc(path string, links []string) bool {
+	return slices.ContainsFunc(append(links, path), func(step string) bool { return within(step, "/proc") })
+}
+
+// Follower returns [Resolve] for one batch of paths. It fails for a path that
+// could lead another process elsewhere.
+func Follower() func(abs string) (string, error) {
+	batch := resolver{}
+	return func(abs string) (string, error) {
+		path, links := batch.links(abs)
+		if throughProc(path, links) {
+			return "", errors.New("it leads into /proc, or too deep to be checked")
+		}
+		return path, nil
+	}
 }

@@ -63,7 +63,7 @@ func (t *turn) checkInstructions(f facts) error {
 	if t.plan.Trust == "" {
 		return nil
 	}
-	if err := f.gate.CheckInstructions(); err != nil {
+	if err := f.gate.CheckInstructions(t.plan.trusted.InstructionFiles()); err != nil {
 		return failure(ocrun.KindGate, "an instruction file is a link that the agent may not follow: %v", err)
 	}
 	return nil

@@ -30,6 +30,7 @@ type plan struct {
 	settings config.Settings
 	profile  config.Profile
 	commands []project.Command
+	trusted  project.Config // empty without trust
 	// system joins the system prompt of the agent and its sub-agents.
 	system   []string
 	warnings []string

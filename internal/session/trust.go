@@ -58,7 +58,7 @@ func (s *Supervisor) planTrust(sess *session, p *plan) error {
 	case err != nil:
 		return failure(ocrun.KindGate, "%v", err)
 	case trusted:
-		p.Trust = config.Hash
+		p.Trust, p.trusted = config.Hash, config
 	case p.Program.Version.Major == 1 && len(config.Plugins) > 0:
 		return untrustedPlugins(config)
 	case config.Hash != "":
@@ -81,6 +81,6 @@ func (s *Supervisor) checkPlugins(sess *session) error {
 }
 
 func untrustedPlugins(config project.Config) error {
-	return failure(ocrun.KindGate, "OpenCode 1.x would run this repository's own code (%s), which is not trusted: review it with `ocrun trust`, or use OpenCode 2.x",
+	return failure(ocrun.KindGate, "OpenCode 1.x would load this repository's own code or links (%s), which is not trusted: review it with `ocrun trust`, or use OpenCode 2.x",
 		strings.Join(config.Plugins, ", "))
 }
