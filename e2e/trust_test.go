@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -44,6 +45,14 @@ func TestRepositoryConfigNeedsTrust(t *testing.T) {
 			u.eventually("the trusted "+what+" has run", func() bool { return u.exists(ran(what)) })
 		}
 		equal(u, "trusted after a run", u.inspect().Trusted, true)
+
+		// In this mode, the stop gate's message starts another OpenCode.
+		u.write("plant", "mkdir -p .agents/skills/s\necho '---js' > .agents/skills/s/SKILL.md\n")
+		if u.major == 1 {
+			u.write("plant", "mkdir -p .agents/skills\nln -s loop.md .agents/skills/loop.md\n") // hides whatever is beside it
+		}
+		u.run(steps{oc.Shell("sh plant"), oc.Text("ok"), oc.Text("never")}, "--mode", "headless", "--check", "false").ended("failed/gate")
+		u.must(os.RemoveAll(u.path(".agents")))
 
 		u.write(".opencode/plugins/mine.js", "// changed\n")
 		equal(u, "trusted after a change", u.inspect().Trusted, false)

@@ -15,6 +15,11 @@ func (t *turn) connect() (err error) {
 		t.link.Close()
 		t.link = nil
 	}
+	if t.sent {
+		if err := t.checkReload(); err != nil {
+			return err
+		}
+	}
 	// It must not wake on another provider than it had.
 	sess := *t.sess
 	if err := checkCatalog(t.ctx, &sess, t.plan); err != nil {

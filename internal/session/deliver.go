@@ -145,6 +145,11 @@ func (t *turn) deliver(prompt opencode.Prompt) error {
 	if err := cmp.Or(context.Cause(t.ctx), t.s.checkPlugins(t.sess)); err != nil {
 		return err
 	}
+	if t.sent && t.sess.Mode == ocrun.ModeHeadless { // it may start another process
+		if err := t.checkReload(); err != nil {
+			return err
+		}
+	}
 	t.know(func(f *facts) { f.failure = nil })
 	err := t.link.Deliver(t.ctx, prompt)
 	t.sent = t.sent || err == nil

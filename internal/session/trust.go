@@ -80,6 +80,24 @@ func (s *Supervisor) checkPlugins(sess *session) error {
 	return nil
 }
 
+// checkReload runs before OpenCode loads the directory again within a turn. The
+// agent has been at work since the plan, and no guard undoes a skill that it writes.
+func (t *turn) checkReload() error {
+	if t.sess.Major != 1 && t.plan.Trust == "" {
+		return nil
+	}
+	switch config, trusted, err := t.s.inspect(t.sess); {
+	case err != nil:
+		return failure(ocrun.KindGate, "%v", err)
+	case trusted:
+	case t.plan.Trust != "" && config.Hash != "":
+		return failure(ocrun.KindGate, "the repository's OpenCode configuration has changed during the turn: review it with `ocrun trust`, or `ocrun send` to go on without it")
+	case len(config.Plugins) > 0:
+		return untrustedPlugins(config)
+	}
+	return nil
+}
+
 func untrustedPlugins(config project.Config) error {
 	return failure(ocrun.KindGate, "OpenCode 1.x would load this repository's own code or links (%s), which is not trusted: review it with `ocrun trust`, or use OpenCode 2.x",
 		strings.Join(config.Plugins, ", "))
