@@ -2,22 +2,14 @@ package project
 
 import (
 	"bufio"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/bmatcuk/doublestar/v4"
-	"github.com/tailscale/hujson"
 
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
@@ -83,26 +75,6 @@ func Inspect(dir string) (Config, error) {
 	return in.Config, nil
 }
 
-// InstructionFiles returns the files that Instructions match now, as far as [Load] would search.
-func (c Config) InstructionFiles() (found []string) {
-	follow := sandbox.Follower()
-	search := files{listings: loadListings, openFile: func(name string, flag int, perm fs.FileMode) (*os.File, error) {
-		name = filepath.Join(c.Root, name)
-		if _, err := follow(name); err != nil {
-			found = append(found, name) // it may match for OpenCode
-			return nil, err
-		}
-		return os.OpenFile(name, flag, perm)
-	}}
-	for _, pattern := range c.Instructions {
-		matches, _ := doublestar.Glob(&search, pattern) // Load warns of a bad one
-		for _, match := range matches {
-			found = append(found, filepath.Join(c.Root, match))
-		}
-	}
-	return found
-}
-
 type inspector struct {
 	Config
 	files
@@ -120,32 +92,6 @@ func (in *inspector) failed(file string, err error) bool {
 		in.err = fmt.Errorf("%s: %w", in.name(file), err)
 	}
 	return err != nil
-}
-
-// target returns where a file really is. Through /proc/self/cwd, OpenCode would find what we cannot.
-func (in *inspector) target(file string) string {
-	target, err := in.follow(file)
-	in.failed(file, err)
-	return target
-}
-
-func (in *inspector) open(name string, flag int, perm fs.FileMode) (*os.File, error) {
-	if in.target(name) == "" {
-		return nil, errNotRegular
-	}
-	return os.OpenFile(name, flag, perm)
-}
-
-// leaves reports whether a symlink takes a file out of the repository, or makes it one of another type.
-func (in *inspector) leaves(file string) bool {
-	target := in.target(file)
-	_, inside := relativeTo(in.Root, target)
-	return target != file && (!inside || filepath.Ext(target) != filepath.Ext(file))
-}
-
-// link records a symlink that OpenCode follows by itself, where no policy judges it.
-func (in *inspector) link(file string) {
-	in.found(file, "link", "OpenCode follows it to "+in.name(in.target(file)))
 }
 
 func (in *inspector) name(file string) string {
@@ -189,118 +135,6 @@ func (in *inspector) level(dir string) {
 	if npmrc := filepath.Join(dir, ".npmrc"); in.hashFile(npmrc) {
 		in.found(npmrc, "dependency", "settings for installing packages")
 	}
-}
-
-func (in *inspector) configs(dir string) {
-	for _, name := range configNames {
-		file := filepath.Join(dir, name)
-		text, err := in.text(file)
-		if in.failed(file, err) {
-			continue
-		}
-		config, err := parseConfig(text)
-		if err != nil {
-			// OpenCode's parser, or its substitutions, may make sense of what ours cannot.
-			in.found(file, "setting", fmt.Sprintf("cannot be parsed, so read it yourself: %v", err))
-			in.hashFile(file)
-			if strings.Contains(text, "plugin") || strings.Contains(text, `\u`) {
-				in.Plugins = append(in.Plugins, in.name(file))
-			}
-			continue
-		}
-		// In the file's order, which decides among permission rules, and with any repeated key.
-		for _, member := range config.Members {
-			in.setting(file, literal(member.Name), member.Value)
-		}
-	}
-}
-
-func (in *inspector) setting(file, key string, value hujson.Value) {
-	kind := "setting"
-	switch key {
-	case "$schema": // OpenCode adds it
-		return
-	case "plugin", "plugins", "__proto__": // in JavaScript the last one can supply any key
-		in.configuredPlugins(file, value)
-		return
-	case "mcp", "formatter", "lsp":
-		kind = key
-	case "provider", "providers":
-		kind = "provider"
-	case "permission", "permissions", "policies", "tools":
-		kind = "permission"
-	}
-	in.found(file, kind, key+": "+value.String())
-	for v := range value.All() {
-		text := literal(*v)
-		for _, match := range fileReference().FindAllStringSubmatch(text, -1) {
-			in.hashInRepository(filepath.Dir(file), match[1])
-		}
-		if key == "skills" && text != "" {
-			in.markdown(filepath.Join(in.dir, text), true)
-		}
-		if key == "instructions" && text != "" {
-			in.instructions(text)
-		}
-		if kind == key || key == "shell" {
-			// Any word of a command may be the repository's own script.
-			for _, word := range append(strings.Fields(text), text) {
-				in.hashInRepository(in.dir, word)
-				in.hashInRepository(filepath.Dir(file), word)
-			}
-		}
-	}
-}
-
-// instructions keeps a pattern as seen from each level, where OpenCode matches it.
-func (in *inspector) instructions(pattern string) {
-	dir, _ := relativeTo(in.Root, in.dir)
-	for _, level := range lineage(dir) {
-		if full := filepath.Join(globEscaper.Replace(level), pattern); filepath.IsLocal(full) && !filepath.IsAbs(pattern) {
-			in.Instructions = append(in.Instructions, full)
-		}
-	}
-}
-
-var fileReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{file:([^}]+)\}`) })
-
-// literal returns v if it is a string.
-func literal(v hujson.Value) string {
-	if lit, ok := v.Value.(hujson.Literal); ok && lit.Kind() == '"' {
-		return lit.String()
-	}
-	return ""
-}
-
-func (in *inspector) configuredPlugins(file string, value hujson.Value) {
-	entries := []hujson.Value{value}
-	if list, ok := value.Value.(*hujson.Array); ok {
-		entries = list.Elements
-	}
-	for _, entry := range entries {
-		in.found(file, "plugin", entry.String())
-		spec := pluginSpec(entry)
-		in.Plugins = append(in.Plugins, spec)
-		if u, err := url.Parse(spec); err == nil && u.Scheme == "file" {
-			spec = cmp.Or(u.Path, "./"+u.Opaque)
-		}
-		if strings.HasPrefix(spec, ".") {
-			spec = filepath.Join(filepath.Dir(file), spec)
-		}
-		if filepath.IsAbs(spec) {
-			in.hashModule(spec)
-		}
-	}
-}
-
-// pluginSpec reads "spec", 1.x's ["spec", options] and 2.x's {"package": "spec"}.
-func pluginSpec(entry hujson.Value) string {
-	for _, v := range []*hujson.Value{&entry, entry.Find("/package"), entry.Find("/0")} {
-		if v != nil && literal(*v) != "" {
-			return literal(*v)
-		}
-	}
-	return entry.String()
 }
 
 // codeFolder records a folder of plugins or tools. Both majors import the .js and .ts files directly
