@@ -162,7 +162,9 @@ func TestFetchesPassTheGate(t *testing.T) {
 		offline := u.outside("policy.toml", "[[rule]]\ncapability = \"net.fetch\"\nhost = \"127.0.0.1\"\neffect = \"deny\"\n")
 		equal(u, "the denials", len(u.run(script, "--policy", offline).ended("ok").Denied), fetches)
 		equal(u, "the fetches when denied", hits.Load(), 0)
-		u.contains(u.run(script).ended("ok").results()[fetches-1], "the page")
+		allowed := u.run(script).ended("ok")
+		u.contains(allowed.results()[fetches-1], "the page")
+		equal(u, "a search with no provider is on offer", slices.Contains(allowed.script.Requests()[0].Tools, "websearch"), false)
 		equal(u, "the fetches when allowed", hits.Load(), int64(fetches))
 	})
 }

@@ -372,6 +372,8 @@ async function startV2(ctx) {
   await ctx.mcp.transform((/** @type {Loose} */ mcp) => {
     for (const [name, server] of Object.entries(setup.mcp ?? {})) mcp.set(name, { ...server, codemode: false })
   })
+  // With no provider chosen, each search would wait a minute on a form that nobody sees.
+  await ctx.websearch?.transform((/** @type {Loose} */ search) => search.default.set(search.default.get() ?? false))
   const cleanUp = setup.relay ? await relayV2(ctx) : farewell(ctx.location.directory)
   await defineAgents() // last: a copy's existence proves that every hook is in place
   return cleanUp
