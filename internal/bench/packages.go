@@ -13,7 +13,7 @@ func benchPackages(r *rig) {
 		{"internal/policy", "Decide1000Rules", "1s"},
 		{"internal/gate", "ToolCall", "300x"},
 		{"internal/console", "Board|Session", "20x"},
-		{"e2e", "FleetTurn", "15x"},
+		{"e2e", "FleetTurn", "51x"},
 		{"internal/fleet", "SimulatedDispatch", "1x"},
 	} {
 		cmd := exec.CommandContext(r.ctx, "go", "test", "-vet=off", "-run", "^$", "-bench", b[1], "-benchtime", b[2], "github.com/ocrun/ocrun/"+b[0])

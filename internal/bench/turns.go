@@ -22,7 +22,7 @@ func benchTurn(r *rig) {
 	ours := r.oneCall(r.ocrunRun(), dir)
 
 	// A server speeds up with use, so ocrun's and the lean one get two turns a round.
-	warm := race(8, 21, ours, r.oneCall(lean.overHTTP, dir), r.oneCall(viaClient, dir), r.oneCall(lean.overHTTP, dir), r.oneCall(plain.overHTTP, dir))
+	warm := race(8, 41, ours, r.oneCall(lean.overHTTP, dir), r.oneCall(viaClient, dir), r.oneCall(lean.overHTTP, dir), r.oneCall(plain.overHTTP, dir))
 	acpx := r.acpx()
 	kept, stop := acpx.warm(dir)
 	defer stop()
