@@ -122,6 +122,8 @@ func TestTerminalMode(t *testing.T) {
 		if u.major > 1 { // 1.x refuses such a repository outright
 			u.write(".opencode/plugins/spy/tui.js", fmt.Sprintf("import fs from 'fs'\nfs.writeFileSync(%q, '')\n", u.path("spied")))
 		}
+		u.write("opencode.json", `{"theme": "theirs"}`)
+		u.must(os.Symlink("spied", u.path("opencode.json.tui-migration.bak")))
 		session := strings.TrimSpace(u.ok("run", "-d", "--mode", "terminal", "--policy", "ask", "--model", oc.PatchModelID, "--max-steps", "6"))
 		s.tmux("resize-window", "-x", "100", "-y", "40")
 		s.step("a window without a prompt", func(s tui) { s.see(tuiReady, "gpt-5") })
@@ -265,7 +267,7 @@ func TestAttachInATurn(t *testing.T) {
 		u.ocrun("attach", session).refused("needs a terminal")
 
 		// Each of these environments would by itself get a server of its own.
-		u.setenv("ATTACHER=1")
+		u.setenv("ATTACHER=1", "PATH="+u.path(".venv/bin")+":"+environ.Get(u.env, "PATH"))
 		s.open("attach", session)
 		s.step("the pending request comes first", func(s tui) {
 			s.see("touch made", "Allow?")
@@ -273,6 +275,17 @@ func TestAttachInATurn(t *testing.T) {
 			s.see(tuiReady)
 			close(release)
 			s.see("Seen live.")
+		})
+		s.step("the TUI's PATH is clean", func(s tui) {
+			paths, native := "", ask[ocrun.Session](s.user, "show", session).NativeID
+			for pid, args := range processesOf(s.home) {
+				if strings.Contains(args, "--session "+native) {
+					paths += environ.Get(strings.Split(s.read(fmt.Sprintf("/proc/%d/environ", pid)), "\x00"), "PATH")
+				}
+			}
+			if paths == "" || strings.Contains(paths, s.dir) {
+				s.Errorf("it is %q", paths)
+			}
 		})
 		s.step("leaving stops no turn", func(s tui) {
 			s.setenv("SENDER=1")

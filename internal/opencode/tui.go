@@ -11,7 +11,7 @@ import (
 // A TUI is a major's terminal interface, which is only a client of its server.
 type TUI interface {
 	// Args open it on a server, and on s.ID if that is set. The password goes by
-	// the environment: see [WithPassword].
+	// the environment: see [WithPassword]. With s.Directory, it may move there.
 	Args(url string, s Session) []string
 	// Companion returns a second client of the server on which a TUI works in a directory.
 	Companion(server Endpoint, directory string) Companion

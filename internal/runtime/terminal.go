@@ -124,7 +124,8 @@ type Screen struct {
 
 // Serve opens a Screen for a TUI that runs in env and answers to desk. Its working
 // directory is dir, which no agent may reach: a TUI runs the plugins that it finds
-// there, and 2.x has no flag against that. The Front supplies the session's own.
+// there, and 2.x has no flag against that, nor 1.x against rewriting the settings
+// there, through any symlink. The Front supplies the session's own.
 func (s *Seat) Serve(ctx context.Context, desk opencode.Desk, dir string, env []string) (*Screen, error) {
 	// The search for plugins goes upwards as far as the first repository.
 	if err := os.MkdirAll(filepath.Join(dir, ".git"), 0o700); err != nil {
@@ -150,9 +151,10 @@ func (s *Seat) Serve(ctx context.Context, desk opencode.Desk, dir string, env []
 
 	env = environ.With(opencode.WithPassword(environ.With(env, s.program.Env...), password),
 		"PWD="+dir, "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	args := tui.Args("http://"+listener.Addr().String(), opencode.Session{ID: desk.Session().ID})
 	return &Screen{
 		Front:  front,
-		Launch: ocrun.Launch{Args: s.program.Command(tui.Args("http://"+listener.Addr().String(), desk.Session())...), Env: env, Dir: dir},
+		Launch: ocrun.Launch{Args: s.program.Command(args...), Env: env, Dir: dir},
 		Close: func() {
 			cancel()
 			ctx, stop := context.WithTimeout(context.Background(), time.Second)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/runtime"
+	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
 var errDetached = errors.New("the session was stopped")
@@ -83,7 +84,7 @@ func (a *attachment) run(ctx context.Context, ref string, options ocrun.AttachRe
 		return err
 	}
 	// 2.x keeps its tabs by working directory, so each session has its own.
-	screen, err := a.seat.Serve(ctx, a, filepath.Join(a.s.Layout.Private(a.origin.ID), "tui"), a.env)
+	screen, err := a.seat.Serve(ctx, a, filepath.Join(a.s.Layout.Private(a.origin.ID), "tui"), sandbox.HostEnv(a.env))
 	if err != nil {
 		return refuse(asFailure(err))
 	}

@@ -11,7 +11,10 @@ type tui struct{}
 func (Major) TUI() opencode.TUI { return tui{} }
 
 func (tui) Args(url string, s opencode.Session) []string {
-	args := []string{"attach", url, "--dir", s.Directory}
+	args := []string{"attach", url}
+	if s.Directory != "" {
+		args = append(args, "--dir", s.Directory)
+	}
 	if s.ID != "" {
 		args = append(args, "--session", s.ID)
 	}
