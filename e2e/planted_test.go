@@ -44,4 +44,6 @@ func TestAProgramPlantedInAnyProjectStaysConfined(t *testing.T) {
 	if u.major > 1 {
 		equal(u, "the variables that disarm hg and git", u.read(escaped), "1 1\n")
 	}
+	u.write("sub/.hg/opencode", "../../outside")
+	u.ocrun("run", "-C", "sub", "hi").refused("the project's id")
 }

@@ -59,6 +59,9 @@ func confine(c *Command, commands, env []string, warn func(string)) (release fun
 	if err := sandbox.Expose(layout, c.Dir); err != nil {
 		return nil, err
 	}
+	if err := sandbox.CheckProjectID(c.Dir); err != nil {
+		return nil, err
+	}
 	c.Env = sandbox.HostEnv(c.Env)
 	installed, err := sandbox.Install(filepath.Join(layout.Data, "headless"))
 	if err != nil {

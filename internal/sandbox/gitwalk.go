@@ -32,11 +32,15 @@ func (w *gitWalk) run() {
 		}
 	}
 	for _, dir := range w.guard.Anchors {
-		// With its .git spoilt, git takes the workspace itself for a bare repository.
-		if exists(dir+"/HEAD") && (exists(dir+"/objects") || exists(dir+"/commondir")) {
+		if mayBeBare(dir) {
 			w.enter(dir)
 		}
 	}
+}
+
+// With its .git spoilt, git takes a working tree itself for a bare repository.
+func mayBeBare(dir string) bool {
+	return exists(dir+"/HEAD") && (exists(dir+"/objects") || exists(dir+"/commondir"))
 }
 
 func (w *gitWalk) once(path string) bool {

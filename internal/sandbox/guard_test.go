@@ -3,6 +3,7 @@ package sandbox
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,6 +69,7 @@ func TestGuardUndoes(t *testing.T) {
 			"deep/in/.git/config", "! git -C deep/in config core.pager"},
 		{"repository above the start", "", "git init -q starts; git -C starts config core.pager x", "starts/.git/config", "! git -C starts config core.pager"},
 		{"OpenCode's id as a symlink", "echo a >.git/opencode", "ln -sf ~/file .git/opencode", ".git/opencode", "test ! -L .git/opencode; echo b >.git/opencode"},
+		{"OpenCode's id as a path", "", "echo ../.. >.git/opencode", ".git/opencode", "test ! -e .git/opencode"},
 		{"linked worktree", "git worktree add -q ~/linked", "echo $PWD >.git/worktrees/linked/commondir", ".git/worktrees/linked/commondir", "git -C ~/linked status"},
 		{"project files", "echo a >opencode.json", "echo b >opencode.json; mkdir -p .opencode/plugins .ocrun .claude; touch .opencode/plugins/p.js .ocrun/policy.toml .claude/settings.local.json",
 			".claude/settings.local.json .ocrun/policy.toml .opencode/plugins/p.js opencode.json", "grep a opencode.json"},
@@ -139,5 +141,22 @@ func BenchmarkGuard(b *testing.B) {
 	for b.Loop() {
 		_, err := g.Restore(w.temp)
 		check(b, err)
+	}
+}
+
+func TestCheckProjectID(t *testing.T) {
+	for script, fits := range map[string]bool{
+		"mkdir .git; echo my-clone-2 >.git/opencode; echo a program >opencode":              true,
+		"ln -s /proc/self/cwd/planted .hg":                                                  false,
+		"mkdir .git; echo ../a >.git/opencode":                                              false,
+		"mkdir sub/.hg; echo abc >key; ln -s ../../key sub/.hg/opencode":                    false,
+		"mkdir a b; echo gitdir: a >.git; echo ../b >a/commondir; echo ../a >b/opencode":    false,
+		"mkdir sub/.git sub/objects; touch sub/HEAD; printf '%5000000s' ../a >sub/opencode": false,
+	} {
+		dir := Resolve(t.TempDir())
+		check(t, exec.Command("sh", "-ec", `cd "$0"; mkdir sub; `+script, dir).Run())
+		if err := CheckProjectID(dir + "/sub"); (err == nil) != fits {
+			t.Errorf("after %s: %v", script, err)
+		}
 	}
 }

@@ -100,7 +100,7 @@ func (r *restoration) gitDir(dir string) {
 			exists(dir+"/../../HEAD") && strings.Contains(dir, "/.git/")
 	})
 	// OpenCode 1.x writes the project's id to this file, through any symlink.
-	r.check(dir+"/opencode", func(now SavedFile) bool { return now.Mode.IsRegular() })
+	r.check(dir+"/opencode", isProjectID)
 	r.config(dir + "/config")
 	r.config(dir + "/config.worktree")
 	r.tree(dir + "/hooks")

@@ -1,10 +1,12 @@
 package session
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/ocrun/ocrun"
 	"github.com/ocrun/ocrun/internal/project"
+	"github.com/ocrun/ocrun/internal/sandbox"
 	"github.com/ocrun/ocrun/internal/store"
 )
 
@@ -54,7 +56,7 @@ func (s *Supervisor) inspect(sess *session) (config project.Config, trusted bool
 
 func (s *Supervisor) planTrust(sess *session, p *plan) error {
 	config, trusted, err := s.inspect(sess)
-	switch {
+	switch err := cmp.Or(err, sandbox.CheckProjectID(sess.Directory)); {
 	case err != nil:
 		return failure(ocrun.KindGate, "%v", err)
 	case trusted:
@@ -83,6 +85,9 @@ func (s *Supervisor) checkPlugins(sess *session) error {
 // checkReload runs before OpenCode loads the directory again within a turn. The
 // agent has been at work since the plan, and no guard undoes a skill that it writes.
 func (t *turn) checkReload() error {
+	if err := sandbox.CheckProjectID(t.sess.Directory); err != nil {
+		return failure(ocrun.KindGate, "%v", err)
+	}
 	if t.sess.Major != 1 && t.plan.Trust == "" {
 		return nil
 	}
