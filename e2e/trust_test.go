@@ -114,6 +114,10 @@ func TestTheUsersOwnAgentsAndRules(t *testing.T) {
 			"permission":    map[string]any{"bash": "ask", "webfetch": "deny"},
 			"agent":         map[string]any{"mine": map[string]any{"mode": "primary", "prompt": "You are mine.", "model": oc.FreeModelID}},
 		}))
+		if prompt, warmed := model.Prompt(oc.Text("warm")); u.major > 1 {
+			u.must(u.home.Configure(map[string]any{"warming": map[string]any{"prompt": prompt, "interval": "10 millis"}}))
+			defer func() { equal(u, "the calls that keep a session warm", len(warmed.Requests()), 0) }()
+		}
 		request := u.run(steps{oc.Shell("touch m"), oc.Text("ok")}).ended("ok").script.Requests()[0]
 		u.contains(request.System, "You are mine.")
 		equal(u, "the model", "mock/"+request.Model, oc.FreeModelID)

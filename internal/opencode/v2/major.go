@@ -17,6 +17,7 @@ func (Major) Govern(env []string, g opencode.Governance) ([]string, error) {
 		others, _ := config["plugins"].([]any)
 		config["plugins"] = append(others, g.Plugin)
 		config["snapshots"] = false // ocrun takes its own, more cheaply
+		config["warming"] = false   // its model calls pass no limit, and are in no store
 	})
 	return environ.With(env, "OPENCODE_DISABLE_FILEWATCHER=1"), err
 }
