@@ -123,5 +123,11 @@ func TestTheUsersOwnAgentsAndRules(t *testing.T) {
 		equal(u, "the model", "mock/"+request.Model, oc.FreeModelID)
 		equal(u, "OpenCode's own ask has held a call", u.exists("m"), true)
 		equal(u, "a tool that the user denies is offered", strings.Contains(fmt.Sprint(request.Tools), "webfetch"), false)
+
+		// A first remote changes the project's id, under a directory that is loaded.
+		u.git("remote", "add", "origin", "https://example.invalid/a/b")
+		u.write("sub/a.txt", "")
+		u.run(steps{oc.Text("ok")}, "-C", "sub").ended("ok")
+		u.run(steps{oc.Text("ok")}).ended("ok")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/ocrun/ocrun"
@@ -42,12 +43,16 @@ func (p *Pool) loadDeadline(ctx context.Context, s *server) (context.Context, co
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
 	return ctx, func() {
 		if cancel(); errors.Is(context.Cause(ctx), late) {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			if key, ok := p.keyOf(s); ok {
-				p.replace(p.members[key], "does not answer")
-			}
+			p.replaceServer(s, "does not answer")
 		}
+	}
+}
+
+func (p *Pool) replaceServer(s *server, because string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if key, ok := p.keyOf(s); ok {
+		p.replace(p.members[key], because)
 	}
 }
 
@@ -65,6 +70,18 @@ func (p *Pool) Use(ctx context.Context, spec Spec, work func(context.Context, op
 
 // Open implements [Mode].
 func (p *Pool) Open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
+	link, err := p.open(ctx, spec, turn)
+	if errors.Is(err, errSpoilt) {
+		return p.open(ctx, spec, turn)
+	}
+	return link, err
+}
+
+// When a project's id changes, as with its first remote, 1.x deletes the old one's
+// row. A directory that it has loaded under that id can create no more sessions.
+var errSpoilt = errors.New("cannot create a conversation")
+
+func (p *Pool) open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
 	link, err := p.hold(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -75,6 +92,10 @@ func (p *Pool) Open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
 			link.session.ID, err = s.api.Create(ctx, link.session)
 			return err
 		})
+		if refusal, ok := errors.AsType[*opencode.StatusError](err); ok && refusal.Status == http.StatusInternalServerError {
+			p.replaceServer(s, errSpoilt.Error())
+			err = fmt.Errorf("%w: %w", errSpoilt, err)
+		}
 		if err != nil {
 			link.Close()
 			return nil, err
