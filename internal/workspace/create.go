@@ -153,7 +153,7 @@ func (c *creation) clone(ctx context.Context, src source, path string, options .
 	for _, setting := range split(settings, "\x00") {
 		args = append(args, "-c", strings.Replace(setting, "\n", "=", 1))
 	}
-	if err := src.do(ctx, slices.Concat(args, options, []string{"--", src.dir, path})...); err != nil {
+	if err := src.do(ctx, slices.Concat(args, src.promisors(ctx), options, []string{"--", src.dir, path})...); err != nil {
 		return repository{}, err
 	}
 	// git does not share a shallow repository, but the clone must see the user's later commits.
@@ -167,6 +167,18 @@ func (c *creation) clone(ctx context.Context, src source, path string, options .
 		return repository{}, err
 	}
 	return trusted(path, c.env), appendFile(filepath.Join(path, ".git/info/exclude"), string(excluded)+"\n")
+}
+
+// promisors returns the options with which a clone of a partial clone fetches the objects that both lack.
+func (r repository) promisors(ctx context.Context) (options []string) {
+	settings, _ := r.git(ctx, "config", "-z", "--type=bool", "--get-regexp", `^remote\..*\.promisor$`) // usually there is none
+	for _, setting := range split(settings, "\x00") {
+		if name, ok := strings.CutSuffix(strings.TrimPrefix(setting, "remote."), ".promisor\ntrue"); ok {
+			remote := "remote.promisor-" + name
+			options = append(options, "-c", remote+".url="+r.config(ctx, "remote."+name+".url"), "-c", remote+".promisor=true", "-c", remote+".skipFetchAll=true")
+		}
+	}
+	return options
 }
 
 // gitlinks lists the submodules in the index.

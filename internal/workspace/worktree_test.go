@@ -255,6 +255,16 @@ func TestShallowRepository(t *testing.T) {
 	equal(t, exists(s.Repo+"/new"), true)
 }
 
+func TestPartialClone(t *testing.T) {
+	t.Parallel()
+	full := newRepo(t, "git config uploadpack.allowFilter true; mkdir d; echo d > d/d.txt; echo newer > b.txt; commit")
+	s := create(t, directory(t, "git clone -q --sparse --filter=blob:none 'file://"+full+"' .; git config user.name Test; git config user.email test@example.com"), "s")
+	equal(t, s.agent("cat d/d.txt; git checkout -q HEAD~1 b.txt; commit"), "d")
+	s.mustMerge()
+	must(t, s.remove(false))
+	equal(t, sh(t, s.Repo, "cat b.txt"), "b")
+}
+
 // The test plants the config itself, as the sandbox would undo an agent's.
 func TestTheClonesConfigNeverRunsUnconfined(t *testing.T) {
 	t.Parallel()
