@@ -33,6 +33,9 @@ type files struct {
 	openFile func(name string, flag int, perm fs.FileMode) (*os.File, error)
 	size     int
 	listings int // how many more directories may be read
+	// A pattern with ** lists each directory twice in a row.
+	lastListed  string
+	lastEntries []fs.DirEntry
 }
 
 // Open does not wait for the writer of a FIFO.
@@ -42,8 +45,15 @@ func (f *files) Open(name string) (fs.File, error) {
 
 // ReadDir lists a directory in order, without the two that are huge and never the project's own.
 func (f *files) ReadDir(name string) ([]fs.DirEntry, error) {
+	if name == f.lastListed {
+		return f.lastEntries, nil
+	}
 	entries, err := f.readWholeDir(name)
-	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" || e.Name() == "node_modules" }), err
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" || e.Name() == "node_modules" })
+	if err == nil {
+		f.lastListed, f.lastEntries = name, entries
+	}
+	return entries, err
 }
 
 func (f *files) readWholeDir(name string) ([]fs.DirEntry, error) {

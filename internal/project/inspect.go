@@ -27,8 +27,8 @@ type Config struct {
 	// Plugins are the files and packages that 1.x imports, and the links that it follows, even with
 	// project config off.
 	Plugins []string `json:"plugins"`
-	// Instructions are the patterns, relative to Root, of further files for the system prompt.
-	Instructions []string `json:"instructions"`
+
+	patterns []pattern // of further files for the system prompt
 }
 
 // A Finding is one thing to show the user before they trust a repository.

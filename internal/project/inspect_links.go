@@ -4,13 +4,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ocrun/ocrun/internal/sandbox"
 )
 
-// InstructionFiles returns the files that Instructions match now, as far as [Load] would search.
+// A pattern is an entry of `instructions`, relative to the root.
+type pattern struct {
+	glob    string
+	options []doublestar.GlobOption
+}
+
+// InstructionFiles returns the files that `instructions` match now, as far as [Load] would search.
 func (c Config) InstructionFiles() (found []string) {
 	follow := sandbox.Follower()
 	search := files{listings: loadListings, openFile: func(name string, flag int, perm fs.FileMode) (*os.File, error) {
@@ -21,8 +28,8 @@ func (c Config) InstructionFiles() (found []string) {
 		}
 		return os.OpenFile(name, flag, perm)
 	}}
-	for _, pattern := range c.Instructions {
-		matches, _ := doublestar.Glob(&search, pattern) // Load warns of a bad one
+	for _, pattern := range c.patterns {
+		matches, _ := doublestar.Glob(&search, pattern.glob, pattern.options...) // Load warns of a bad one
 		for _, match := range matches {
 			found = append(found, filepath.Join(c.Root, match))
 		}
@@ -57,11 +64,16 @@ func (in *inspector) link(file string) {
 }
 
 // instructions keeps a pattern as seen from each level, where OpenCode matches it.
-func (in *inspector) instructions(pattern string) {
+func (in *inspector) instructions(glob string) {
+	var options []doublestar.GlobOption
+	// OpenCode's leading ** enters no linked directory, such as a build leaves. Other parts do.
+	if name, ok := strings.CutPrefix(glob, "**/"); ok && !strings.Contains(name, "/") {
+		options = append(options, doublestar.WithNoFollow())
+	}
 	dir, _ := relativeTo(in.Root, in.dir)
 	for _, level := range lineage(dir) {
-		if full := filepath.Join(globEscaper.Replace(level), pattern); filepath.IsLocal(full) && !filepath.IsAbs(pattern) {
-			in.Instructions = append(in.Instructions, full)
+		if full := filepath.Join(globEscaper.Replace(level), glob); filepath.IsLocal(full) && !filepath.IsAbs(glob) {
+			in.patterns = append(in.patterns, pattern{full, options})
 		}
 	}
 }

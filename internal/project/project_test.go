@@ -2,6 +2,7 @@ package project
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -296,6 +297,17 @@ func TestInspectFindsLinks(t *testing.T) {
 	for link, target := range map[string]string{".claude/skills/s": "../../../shared", ".opencode/agents/a.md": "../../own.md", "docs/x.md": "../own.md"} {
 		equal(t, links(link, target), 0)
 	}
+}
+
+func TestInspectSearchesAsOpenCodeDoes(t *testing.T) {
+	files := tree{"opencode.json": `{"instructions": ["**/*.md"]}`, "../store/LICENSE.md": "", "a/result": "-> ../../store", "a/mtab": "-> /proc/mounts"}
+	for i := range loadListings - 10 {
+		files[fmt.Sprintf("many/%d/x", i)] = ""
+	}
+	files["z/last.md"] = "-> ../../store/LICENSE.md"
+	found := inspect(t, repository(t, files)).Findings
+	equal(t, len(found), 2)
+	equal(t, found[len(found)-1].File, "z/last.md")
 }
 
 func TestConfigAboveTheRoot(t *testing.T) {
