@@ -124,7 +124,7 @@ func mayExist(path string) bool {
 // for each model call, as it does in a trusted project, leads to a file that the
 // agent may not simply read. Configured has those that the project names.
 func (t *Turn) CheckInstructions(configured []string) error {
-	links := slices.DeleteFunc(configured, func(file string) bool { return sandbox.Resolve(file) == file })
+	links := slices.DeleteFunc(configured, func(file string) bool { return sandbox.Resolve(file) == file || !mayExist(file) })
 	for _, link := range append(links, t.linkedInstructions(t.Directory)...) {
 		if err := t.Bounds.Permit(link, false, false); err != nil {
 			return err

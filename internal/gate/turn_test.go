@@ -136,6 +136,9 @@ func TestRoutes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	if err := f.CheckInstructions([]string{f.Directory + "/dangling/AGENTS.md"}); err != nil {
+		t.Errorf("an instruction file that leads nowhere: %v", err)
+	}
 	type input = map[string]any
 	for _, tc := range []struct {
 		tool  string

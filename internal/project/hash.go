@@ -32,13 +32,15 @@ func sum(text string) string {
 	return hex.EncodeToString(digest[:])
 }
 
-func (in *inspector) hash() string {
+func (in *inspector) hash(links bool) string {
 	if len(in.Findings) == 0 {
 		return ""
 	}
 	var all strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(in.sums)) {
-		all.WriteString(name + "\x00" + in.sums[name] + "\x00")
+		if links || !strings.HasPrefix(name, "link ") {
+			all.WriteString(name + "\x00" + in.sums[name] + "\x00")
+		}
 	}
 	return sum(all.String())
 }

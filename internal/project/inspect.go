@@ -19,16 +19,22 @@ type Config struct {
 	Root string `json:"root"`
 	// Hash covers the findings and the local files that they name or import, by content and by path
 	// relative to Root. It is empty when there is nothing to trust.
-	Hash string `json:"hash"`
-	// CloneHash is the Hash of a clone made elsewhere. It differs only when a directory above Root
-	// has OpenCode config too.
-	CloneHash string    `json:"clone_hash"`
-	Findings  []Finding `json:"findings"`
+	Hash     string    `json:"hash"`
+	Findings []Finding `json:"findings"`
 	// Plugins are the files and packages that 1.x imports, and the links that it follows, even with
 	// project config off.
 	Plugins []string `json:"plugins"`
 
 	patterns []pattern // of further files for the system prompt
+	// These hashes leave out the links, and cloned also the directories above Root.
+	unlinked, cloned string
+}
+
+// Covers reports whether trust in c extends to a clone made elsewhere. That may have
+// fewer links: an untracked one stays behind, and a relative one may lead nowhere.
+func (c Config) Covers(clone Config) bool {
+	return c.cloned == clone.unlinked &&
+		!slices.ContainsFunc(clone.Findings, func(f Finding) bool { return f.Kind == "link" && !slices.Contains(c.Findings, f) })
 }
 
 // A Finding is one thing to show the user before they trust a repository.
@@ -57,18 +63,18 @@ func Inspect(dir string) (Config, error) {
 		in.level(level)
 	}
 	for _, file := range in.InstructionFiles() {
-		if in.leaves(file) {
+		if in.readsElsewhere(file) {
 			in.link(file)
 		}
 	}
-	in.CloneHash = in.hash()
+	in.cloned = in.hash(false)
 	home, _ := resolveDir(os.Getenv("HOME"))
 	for _, level := range levels[:top] {
 		if level != home {
 			in.level(level)
 		}
 	}
-	in.Hash = in.hash()
+	in.Hash, in.unlinked = in.hash(true), in.hash(false)
 	if in.err != nil {
 		return Config{}, fmt.Errorf("inspect the project's OpenCode config: %w", in.err)
 	}
@@ -105,7 +111,11 @@ func (in *inspector) name(file string) string {
 func (in *inspector) found(file, kind, detail string) {
 	name := in.name(file)
 	in.Findings = append(in.Findings, Finding{name, kind, detail})
-	in.sums["finding "+name] = sum(in.sums["finding "+name] + detail)
+	key := "finding " + name
+	if kind == "link" {
+		key = "link " + name
+	}
+	in.sums[key] = sum(in.sums[key] + detail)
 }
 
 func (in *inspector) level(dir string) {
@@ -191,7 +201,7 @@ func (in *inspector) markdown(dir string, skills bool) {
 		}
 		skill := skills && filepath.Base(file) == "SKILL.md"
 		read := skill || !skills || filepath.Dir(file) == dir
-		if read && in.leaves(file) && filepath.Base(in.target(file)) != "SKILL.md" {
+		if read && in.readsElsewhere(file) && filepath.Base(in.target(file)) != "SKILL.md" {
 			if in.link(file); skill {
 				in.Plugins = append(in.Plugins, in.name(file))
 			}

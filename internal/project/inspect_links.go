@@ -58,6 +58,15 @@ func (in *inspector) leaves(file string) bool {
 	return target != file && (!inside || filepath.Ext(target) != filepath.Ext(file))
 }
 
+// readsElsewhere is leaves for a file that OpenCode only reads, which a dangling link keeps it from.
+func (in *inspector) readsElsewhere(file string) bool {
+	if !in.leaves(file) {
+		return false
+	}
+	_, err := os.Stat(file)
+	return !absent(err)
+}
+
 // link records a symlink that OpenCode follows by itself, where no policy judges it.
 func (in *inspector) link(file string) {
 	in.found(file, "link", "OpenCode follows it to "+in.name(in.target(file)))

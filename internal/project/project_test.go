@@ -310,12 +310,24 @@ func TestInspectSearchesAsOpenCodeDoes(t *testing.T) {
 	equal(t, found[len(found)-1].File, "z/last.md")
 }
 
+func TestTrustCoversACloneWithFewerLinks(t *testing.T) {
+	dotfiles := tree{"a.md": "", "b.md": ""}.writeTo(t, t.TempDir())
+	committed := tree{"opencode.json": `{"instructions": ["docs/*.md"]}`, "docs/x.md": "-> ../../notes.md"}
+	with := func(more tree) Config { return inspect(t, more.writeTo(t, repository(t, committed))) }
+	origin := with(tree{"../notes.md": "", ".opencode/agents/a.md": "-> " + dotfiles + "/a.md"})
+	equal(t, origin.Covers(with(nil)), true)
+	equal(t, origin.Covers(with(tree{".opencode/agents/a.md": "-> " + dotfiles + "/a.md"})), true)
+	equal(t, origin.Covers(with(tree{".opencode/agents/a.md": "-> " + dotfiles + "/b.md"})), false)
+	equal(t, origin.Covers(with(tree{"../notes.md": ""})), false)
+	equal(t, origin.Covers(with(tree{"opencode.json": `{"lsp": {}}`})), false)
+}
+
 func TestConfigAboveTheRoot(t *testing.T) {
 	clone := inspect(t, repository(t, everyKindOfConfig))
 	root := repository(t, everyKindOfConfig)
 	tree{"../opencode.json": `{"lsp": {}}`}.writeTo(t, root)
 	got := inspect(t, root)
-	if got.Hash == clone.Hash || got.CloneHash != clone.Hash || !slices.Contains(got.Findings, Finding{filepath.Dir(root) + "/opencode.json", "lsp", "lsp: {}"}) {
+	if got.Hash == clone.Hash || !got.Covers(clone) || !slices.Contains(got.Findings, Finding{filepath.Dir(root) + "/opencode.json", "lsp", "lsp: {}"}) {
 		t.Errorf("got %+v", got)
 	}
 	t.Setenv("HOME", filepath.Dir(root))

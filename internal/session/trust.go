@@ -39,14 +39,14 @@ func (s *Supervisor) Trust(dir, hash string) (ocrun.Trust, error) {
 }
 
 // inspect returns the configuration in a session's directory. A worktree's is
-// trusted while it equals a trusted origin's.
+// trusted while a trusted origin's covers it.
 func (s *Supervisor) inspect(sess *session) (config project.Config, trusted bool, err error) {
 	if config, err = project.Inspect(sess.Directory); err != nil || config.Hash == "" {
 		return config, false, err
 	}
 	origin := config
 	if sess.Directory != sess.Project {
-		if origin, err = project.Inspect(sess.Project); err != nil || origin.CloneHash != config.Hash {
+		if origin, err = project.Inspect(sess.Project); err != nil || !origin.Covers(config) {
 			return config, false, nil //nolint:nilerr // an origin that cannot be read vouches for nothing
 		}
 	}
