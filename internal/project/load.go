@@ -17,7 +17,13 @@ import (
 // Load reads the content that applies in dir, from [Root] down to dir, the nearer file winning.
 // It looks wherever either major of OpenCode does. Nothing outside the root is read, and {file:} and
 // {env:} stay as they are. A file that cannot be used gives a warning; only a missing dir fails.
-func Load(dir string) (Content, error) {
+func Load(dir string) (Content, error) { return loadProject(dir, false) }
+
+// LoadTrusted is [Load] for a project that OpenCode reads by itself, beyond the root too. It leaves
+// out the instructions, and warns only of commands, which OpenCode is never asked to expand.
+func LoadTrusted(dir string) (Content, error) { return loadProject(dir, true) }
+
+func loadProject(dir string, trusted bool) (Content, error) {
 	dir, err := resolveDir(dir)
 	if err != nil {
 		return Content{}, err
@@ -31,8 +37,10 @@ func Load(dir string) (Content, error) {
 
 	rel, _ := relativeTo(base, dir)
 	l := loader{files: files{openFile: root.OpenFile, listings: loadListings}, base: base, levels: lineage(rel), agents: map[string]Agent{}}
-	l.search = l.files
-	l.ruleFiles()
+	l.search, l.trusted, l.quiet = l.files, trusted, trusted
+	if !trusted {
+		l.ruleFiles()
+	}
 	for _, level := range l.levels {
 		l.configs(level)
 		l.skills(filepath.Join(level, ".claude", "skills"))
@@ -83,17 +91,25 @@ type loader struct {
 	levels  []string // from "." down to the working directory
 	agents  map[string]Agent
 	content Content
+	trusted bool
+	quiet   bool // warnings are dropped
 }
-
-// A definition records one agent, skill or command. name is the one that its place gives it.
-type definition func(file, name string, f fields, body string)
 
 func (l *loader) result() Content {
 	l.content.Agents = slices.Collect(maps.Values(l.agents))
 	return l.content.settled()
 }
 
+func (l *loader) aloud(work func()) {
+	l.quiet = false
+	work()
+	l.quiet = l.trusted
+}
+
 func (l *loader) warn(file string, err error) {
+	if l.quiet {
+		return
+	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
@@ -148,7 +164,7 @@ func (l *loader) instruction(file string) {
 
 // instructionGlob matches pattern from every level, as OpenCode does.
 func (l *loader) instructionGlob(config, pattern string) {
-	if !l.staysInside(config, pattern) {
+	if l.trusted || !l.staysInside(config, pattern) {
 		return
 	}
 	for _, level := range l.levels {
@@ -207,8 +223,10 @@ func (l *loader) configs(dir string) {
 		l.section(file, config.object("agent"), l.agent)
 		l.section(file, config.object("agents"), l.agent)
 		l.section(file, config.object("mode"), l.primaryAgent)
-		l.section(file, config.object("command"), l.command)
-		l.section(file, config.object("commands"), l.command)
+		l.aloud(func() {
+			l.section(file, config.object("command"), l.command)
+			l.section(file, config.object("commands"), l.command)
+		})
 	}
 }
 
@@ -234,7 +252,7 @@ func (l *loader) openCodeDir(dir string) {
 		case "mode", "modes":
 			l.folder(folder, l.primaryAgent)
 		case "command", "commands":
-			l.folder(folder, l.command)
+			l.aloud(func() { l.folder(folder, l.command) })
 		case "skill", "skills":
 			l.skills(folder)
 		}
@@ -282,54 +300,4 @@ func (l *loader) markdown(dir, file string, add definition) {
 	}
 	name, _ := relativeTo(dir, file)
 	add(file, cmp.Or(matter.text("name"), strings.TrimSuffix(name, ".md")), matter, body)
-}
-
-// agent lays a definition over an earlier one of that name, field by field, as OpenCode does.
-func (l *loader) agent(file, name string, f fields, body string) {
-	if f["disable"] == true || f["disabled"] == true {
-		delete(l.agents, name)
-		return
-	}
-	old := l.agents[name]
-	a := Agent{
-		Name:        name,
-		Description: cmp.Or(f.text("description"), old.Description),
-		Mode:        cmp.Or(f.text("mode"), old.Mode),
-		Prompt:      cmp.Or(body, f.text("prompt"), f.text("system"), old.Prompt),
-		Model:       cmp.Or(f.model(), old.Model),
-	}
-	if !slices.Contains([]string{"", "primary", "subagent", "all"}, a.Mode) {
-		l.warn(file, fmt.Errorf("agent %q has the mode %q: use primary, subagent or all", name, a.Mode))
-		return
-	}
-	if strings.Contains(f.text("prompt")+f.text("system"), "{file:") {
-		l.warn(file, fmt.Errorf("{file:} is not expanded in the prompt of agent %q: move it to .opencode/agents/%s.md", name, name))
-	}
-	if a != (Agent{Name: name}) {
-		l.agents[name] = a
-	}
-}
-
-func (l *loader) primaryAgent(file, name string, f fields, body string) {
-	primary := fields{}
-	maps.Copy(primary, f)
-	primary["mode"] = "primary"
-	l.agent(file, name, primary, body)
-}
-
-func (l *loader) skill(file, name string, f fields, body string) {
-	path := filepath.Join(l.base, file)
-	if name == "SKILL" {
-		name = filepath.Base(filepath.Dir(path))
-	}
-	l.content.Skills = append(l.content.Skills, Skill{name, f.text("description"), path, body})
-}
-
-func (l *loader) command(file, name string, f fields, body string) {
-	template := cmp.Or(body, f.text("template"))
-	if template == "" {
-		l.warn(file, fmt.Errorf("command %q has no template", name))
-		return
-	}
-	l.content.Commands = append(l.content.Commands, Command{name, f.text("description"), template, f.text("agent"), f.model()})
 }

@@ -145,6 +145,19 @@ func TestLoadSkipsWithAWarning(t *testing.T) {
 	}
 }
 
+func TestLoadTrustedWarnsOnlyOfCommands(t *testing.T) {
+	c, err := LoadTrusted(repository(t, tree{
+		"AGENTS.md":                  "rules",
+		"opencode.json":              `{"instructions": ["*.md", "~/style.md"], "agent": {"poet": {"prompt": "{file:poet.txt}"}}}`,
+		".opencode/command/empty.md": "",
+		".opencode/skills":           "-> /",
+	}))
+	must(t, err)
+	equal(t, len(c.Instructions), 0)
+	equal(t, len(c.Agents), 1)
+	equal(t, c.Warnings, []string{`.opencode/command/empty.md: command "empty" has no template`})
+}
+
 func TestFIFODoesNotBlock(t *testing.T) {
 	root := repository(t, nil)
 	must(t, syscall.Mkfifo(filepath.Join(root, "opencode.json"), 0o644))

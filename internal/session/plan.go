@@ -126,7 +126,11 @@ func (p *plan) addProject(dir string) error {
 		}
 		p.commands = append(p.commands, own.Commands...)
 	}
-	content, err := project.Load(dir)
+	load := project.Load
+	if p.Trust != "" {
+		load = project.LoadTrusted
+	}
+	content, err := load(dir)
 	if err != nil {
 		return err
 	}
