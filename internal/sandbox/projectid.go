@@ -13,7 +13,9 @@ const maxProjectID = 128
 // CheckProjectID fails unless each file from which OpenCode may take the id of
 // dir's project holds only that. It reads one through any symlink, and 2.x makes
 // the text a part of the path at which it saves what commands print.
-func CheckProjectID(dir string) error {
+func CheckProjectID(dir string) error { return checkProjectID(dir, Follower()) }
+
+func checkProjectID(dir string, follow func(string) (string, error)) error {
 	gitDirs := []string{dir + "/.git", gitFileTarget(dir + "/.git")}
 	if mayBeBare(dir) {
 		gitDirs = append(gitDirs, dir)
@@ -26,7 +28,7 @@ func CheckProjectID(dir string) error {
 	}
 	for _, store := range stores {
 		file := store + "/opencode"
-		if _, err := Follower()(file); err != nil {
+		if _, err := follow(file); err != nil {
 			return fmt.Errorf("cannot read the project's id in %s: %w", file, err)
 		}
 		if exists(file) {
@@ -36,7 +38,7 @@ func CheckProjectID(dir string) error {
 		}
 	}
 	if parent := filepath.Dir(dir); parent != dir {
-		return CheckProjectID(parent)
+		return checkProjectID(parent, follow)
 	}
 	return nil
 }
