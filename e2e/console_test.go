@@ -194,8 +194,8 @@ func consoleKeepsTextInert(u *user, b *browser, id string) {
 	equal(u, "what ran", b.value("window.ran"), "undefined")
 
 	page := b.value("location.href")
-	b.value(`document.querySelector('[href$="/visit"]').target = ""`)
-	b.click(`[href$="/visit"]`)
+	// In one step, or a refresh could put back the target that opens a new tab.
+	b.value(`Object.assign(document.querySelector('[href$="/visit"]'), {target: ""}).click()`)
 	b.sees("body", "A neighbour")
 	equal(u, "all that another port was sent", neighbour.requests(), "/visit")
 
