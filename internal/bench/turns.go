@@ -21,20 +21,23 @@ func benchTurn(r *rig) {
 	viaClient := func(_, prompt string) { must(client.Run(r.ctx, ocrun.Job{Prompt: ocrun.Prompt{Text: prompt}}, nil)) }
 	ours := r.oneCall(r.ocrunRun(), dir)
 
-	// A server speeds up with use, so ocrun's and the lean one get two turns a round.
-	warm := race(8, 41, ours, r.oneCall(lean.overHTTP, dir), r.oneCall(viaClient, dir), r.oneCall(lean.overHTTP, dir), r.oneCall(plain.overHTTP, dir))
+	// A server speeds up with use, so each gets two turns a round.
+	floor := r.oneCall(lean.overHTTP, dir)
+	warm := race(8, 31, ours, floor, r.oneCall(viaClient, dir), floor, r.oneCall(plain.overHTTP, dir), r.oneCall(plain.attachedRun, dir))
 	acpx := r.acpx()
 	kept, stop := acpx.warm(dir)
 	defer stop()
-	peers := race(1, 5, r.oneCall(plain.attachedRun, dir), r.oneCall(r.bareRun(), dir), r.oneCall(acpx.oneShot(), dir), r.oneCall(kept, dir))
+	// The slow ones get fewer rounds, and ocrun again beside them.
+	peers := race(1, 7, ours, r.oneCall(r.bareRun(), dir), r.oneCall(acpx.oneShot(), dir), r.oneCall(kept, dir))
 	row("ocrun run", ms(warm[0]), "")
 	row("the Go client", ms(warm[2]), "its own share is %s", ms(warm[2]-warm[3]))
 	row("raw HTTP", ms(warm[4]), "")
 	row("raw HTTP, snapshots and watchers off", ms(warm[1]), "ocrun's own share is %s", ms(warm[0]-warm[1]))
-	versus("opencode run, against a warm server", peers[0], warm[0])
-	versus("opencode run", peers[1], warm[0])
-	versus("acpx exec", peers[2], warm[0])
-	versus("acpx, warm: a further turn in its session", peers[3], warm[0])
+	versus("opencode run, against a warm server", warm[5], warm[0])
+	row("ocrun run, beside the slow ones", ms(peers[0]), "")
+	versus("opencode run", peers[1], peers[0])
+	versus("acpx exec", peers[2], peers[0])
+	versus("acpx, warm: a further turn in its session", peers[3], peers[0])
 }
 
 func benchCold(r *rig) {
