@@ -52,6 +52,9 @@ func TestTimeLimitStopsTheTool(t *testing.T) {
 
 func TestIdleLimit(t *testing.T) {
 	each(t, func(u *user) {
+		// This one ends while OpenCode still sets the directory up, which must not spoil that.
+		early := u.run(steps{oc.Stall("")}, "--idle-timeout", "50ms").ended("limit/idle")
+		u.send(early.Session, steps{oc.Text("Unspoilt.")}, "--idle-timeout", "1m").ended("ok")
 		stalled := u.run(steps{oc.Sub(oc.Stall("one chunk"))}, "--idle-timeout", "1s").ended("limit/idle")
 
 		// The approval and the tool each outlast the limit, which a loaded machine must not reach.

@@ -30,8 +30,10 @@ type directory struct {
 	// generation counts the plugin's starts and ends here, and proved is the last
 	// one in which OpenCode showed that it has the plugin.
 	generation, proved int
-	users              int
-	used               time.Time
+	// started is the last generation in which a turn got as far as a model call.
+	started int
+	users   int
+	used    time.Time
 }
 
 // enter makes a spec's directory ready. If the project's agents, skills or

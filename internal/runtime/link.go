@@ -201,6 +201,9 @@ func (l *serverLink) Busy(ctx context.Context) (busy bool, err error) {
 }
 
 func (l *serverLink) Interrupt(ctx context.Context) error {
+	if l.server.major == 1 && !l.awaitSetUp(ctx) {
+		return nil
+	}
 	return l.request(ctx, func(ctx context.Context) (err error) {
 		for _, session := range slices.Backward(l.tree()) {
 			err = errors.Join(err, l.server.api.Abort(ctx, session))

@@ -22,6 +22,7 @@ type server struct {
 	endpoint opencode.Endpoint
 	api      opencode.API
 	profile  plugin.Setup
+	major    int
 	// trusted says whether it reads the configuration of projects.
 	trusted bool
 	started time.Time
@@ -38,6 +39,7 @@ type server struct {
 func startServer(ctx context.Context, site Site, spec Spec) (*server, error) {
 	s := &server{
 		profile:     spec.Profile,
+		major:       spec.Program.Version.Major,
 		trusted:     spec.Trust != "",
 		started:     time.Now(),
 		listening:   make(chan struct{}),
@@ -111,6 +113,7 @@ func (s *server) listen(connected func()) {
 				connected()
 			}
 			for _, link := range s.audience(event) {
+				link.heedSpoilage(event)
 				link.turn.Observe(event)
 			}
 		})
@@ -150,6 +153,7 @@ func (s *server) Handler(session, root string) plugin.Handler {
 		}
 		s.links[session], link.subagents = link, append(link.subagents, session)
 	}
+	link.dir.started = link.dir.generation
 	return link.turn
 }
 
