@@ -38,14 +38,14 @@ func (g Governance) Environment(env []string, edit func(config map[string]any)) 
 		"OPENCODE_DISABLE_FFF=1", // the file finder indexes each directory for the TUI's sake
 	)
 	if !g.Trusted {
-		env = withoutProject(env)
+		env = WithoutProject(env)
 	}
 	return env, nil
 }
 
-// withoutProject returns env with a project's configuration off. 2.x has a second
+// WithoutProject returns env with a project's configuration off. 2.x has a second
 // name for that, which wins.
-func withoutProject(env []string) []string {
+func WithoutProject(env []string) []string {
 	return environ.With(env, "OPENCODE_DISABLE_PROJECT_CONFIG=1", "OPENCODE_CONFIG_PROJECT_DISABLE=1")
 }
 

@@ -42,7 +42,7 @@ func (s Scope) Environment(env []string, edit func(config map[string]any)) ([]st
 		}
 		edit(config)
 	})
-	return environ.With(withoutProject(wary(env)), "OPENCODE_DISABLE_AUTOUPDATE=1"), err
+	return environ.With(WithoutProject(wary(env)), "OPENCODE_DISABLE_AUTOUPDATE=1"), err
 }
 
 // Section returns the object at a path in a configuration, which it adds if need be.

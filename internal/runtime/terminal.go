@@ -149,8 +149,8 @@ func (s *Seat) Serve(ctx context.Context, desk opencode.Desk, dir string, env []
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listener) }) // it ends with Close
 
-	env = environ.With(opencode.WithPassword(environ.With(env, s.program.Env...), password),
-		"PWD="+dir, "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_PROJECT_CONFIG=1")
+	env = opencode.WithPassword(environ.With(env, s.program.Env...), password)
+	env = environ.With(opencode.WithoutProject(env), "PWD="+dir, "OPENCODE_DISABLE_AUTOUPDATE=1")
 	args := tui.Args("http://"+listener.Addr().String(), opencode.Session{ID: desk.Session().ID})
 	return &Screen{
 		Front:  front,
