@@ -36,9 +36,13 @@ func (t *Turn) implied(c *call) (requests []policy.Request) {
 			add(policy.FileRead, lookAlikes(request.Path)...)
 		}
 	case "grep": // naming a file in include searches it even if it is ignored
+		include := c.Text("include")
+		if include == "" {
+			break
+		}
 		for _, request := range t.readings(c.requests) {
-			if info, err := os.Stat(request.Path); err == nil && info.IsDir() && c.Text("include") != "" {
-				add(policy.FileRead, request.Path+"/"+strings.ReplaceAll(c.Text("include"), "*", ""))
+			if info, err := os.Stat(request.Path); err == nil && info.IsDir() {
+				add(policy.FileRead, request.Path+"/"+strings.ReplaceAll(include, "*", ""))
 			}
 		}
 	case "task":
@@ -114,10 +118,13 @@ func (t *Turn) linkedInstructions(path string) (links []string) {
 }
 
 // mayExist reports whether OpenCode could find a file at path. /proc has other
-// entries for it than for us, and is refused even without bounds.
+// entries for it than for us.
 func mayExist(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil || sandbox.Bounds{Off: true}.Permit(path, false, false) != nil
+	if _, err := os.Stat(path); err == nil {
+		return true
+	}
+	_, err := sandbox.Follower()(path)
+	return err != nil
 }
 
 // CheckInstructions fails if an instruction file that OpenCode reads by itself

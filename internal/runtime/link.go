@@ -71,7 +71,7 @@ func (p *Pool) Use(ctx context.Context, spec Spec, work func(context.Context, op
 // Open implements [Mode].
 func (p *Pool) Open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
 	link, err := p.open(ctx, spec, turn)
-	if errors.Is(err, errSpoilt) {
+	if errors.Is(err, errCannotCreate) {
 		return p.open(ctx, spec, turn)
 	}
 	return link, err
@@ -79,7 +79,7 @@ func (p *Pool) Open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
 
 // When a project's id changes, as with its first remote, 1.x deletes the old one's
 // row. A directory that it has loaded under that id can create no more sessions.
-var errSpoilt = errors.New("cannot create a conversation")
+var errCannotCreate = errors.New("cannot create a conversation")
 
 func (p *Pool) open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
 	link, err := p.hold(ctx, spec)
@@ -93,8 +93,8 @@ func (p *Pool) open(ctx context.Context, spec Spec, turn Turn) (Link, error) {
 			return err
 		})
 		if refusal, ok := errors.AsType[*opencode.StatusError](err); ok && refusal.Status == http.StatusInternalServerError {
-			p.replaceServer(s, errSpoilt.Error())
-			err = fmt.Errorf("%w: %w", errSpoilt, err)
+			p.replaceServer(s, errCannotCreate.Error())
+			err = fmt.Errorf("%w: %w", errCannotCreate, err)
 		}
 		if err != nil {
 			link.Close()
